@@ -1,0 +1,7 @@
+"""`python -m convexcheck` is the `convexcheck` command."""
+
+import sys
+
+from convexcheck.cli import main
+
+sys.exit(main())

@@ -1,0 +1,97 @@
+"""The `convexcheck` command. Only the subcommand that is asked for is imported."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from convexcheck import __version__
+from convexcheck.cli.parser import Parser
+from convexcheck.kernel.errors import BadInput
+from convexcheck.report.text import harmless
+from convexcheck.verify.reading import suggestion
+
+COMMANDS = {
+    "verify": "prove or refute claims about a formula, or find its whole profile",
+    "check": "prove or refute every claim of a claims file",
+    "recheck": "replay certificates with the kernel alone",
+    "derive": "the gradient, Hessian and subdifferential of a formula",
+    "minimize": "minimise a formula, with a proved bound on the gap",
+    "calibration": "the calibration function of a surrogate for a task loss",
+    "sgd": "averaged projected SGD on a data file, beside its bound",
+    "proof": "check a proof file step by step",
+    "theorems": "list and check the library of theorems",
+}
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line `argv` (by default, the process's own) and return its exit code."""
+    if argv is None:
+        _own_the_process()
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BadInput as error:
+        print(harmless(f"error: {error}"), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # as in `convexcheck ... | head`; Python flushes once more at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    return code
+
+
+def _own_the_process() -> None:
+    # Unwind on SIGTERM as on Ctrl-C, so that workers are stopped and temporary files removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if not arguments:
+        print(_overview(), file=sys.stderr)
+        return BAD_INPUT
+    name, *rest = arguments
+    if name in ("-h", "--help", "help"):
+        print(_overview())
+        return 0
+    if name == "--version":
+        print(f"convexcheck {__version__}")
+        return 0
+    if name not in COMMANDS:
+        remedy = suggestion(name, COMMANDS) or f"The commands are {', '.join(COMMANDS)}."
+        raise BadInput(f"there is no command `{name}`. {remedy}")
+    command = import_module(f"{__name__}.{name}")
+    summary = COMMANDS[name]
+    parser = Parser(prog=f"convexcheck {name}", description=f"{summary[0].upper()}{summary[1:]}.")
+    command.configure(parser)
+    code: int = command.run(parser.parse_args(rest))
+    return code
+
+
+def _overview() -> str:
+    return "\n".join(
+        [
+            "usage: convexcheck COMMAND [OPTIONS]",
+            "",
+            "A formula in; a checked proof or an exact counterexample out.",
+            "",
+            "commands:",
+            *(f"  {name:13}{summary}" for name, summary in COMMANDS.items()),
+            "",
+            'Try: convexcheck verify "log(1 + exp(-z))"',
+            "`convexcheck COMMAND --help` lists a command's options.",
+            "Exit codes: 0 proved, 1 refuted, 2 bad input, 3 unknown.",
+        ]
+    )

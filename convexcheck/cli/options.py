@@ -1,0 +1,181 @@
+"""What the commands share: flags, exit codes, printing, the progress bar and writing files."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from convexcheck.kernel.errors import BadInput
+from convexcheck.kernel.statement import Function
+from convexcheck.report.text import harmless
+from convexcheck.verify.catalogue import define
+from convexcheck.verify.outcome import DEFAULT_TIMEOUT
+
+_REDRAW_SECONDS = 0.1
+
+
+def add_function(parser: argparse.ArgumentParser) -> None:
+    """Add the formula and its declarations; `function_of` reads them back."""
+    parser.add_argument("formula", help='for example "log(1 + exp(-z))"')
+    for flag, metavar, meaning in (
+        ("--var", "NAME", "a variable: z, x[3], x[n] or W[k,d] (default: every undeclared name)"),
+        ("--param", "NAME", "a parameter, declared likewise; results hold for all its values"),
+        ("--where", "CONDITION", 'a condition on vars or params, such as "delta > 0"'),
+    ):
+        parser.add_argument(
+            flag, action="append", default=[], metavar=metavar, help=f"{meaning}; may be repeated"
+        )
+
+
+def function_of(args: argparse.Namespace) -> Function:
+    """The function that the flags of `add_function` describe."""
+    return define(args.formula, args.var, args.param, args.where)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+
+
+def add_timeout(parser: argparse.ArgumentParser, per: str = "claim") -> None:
+    parser.add_argument(
+        "--timeout",
+        type=positive_number,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help=f"the time limit for each {per} (default: {DEFAULT_TIMEOUT:g})",
+    )
+
+
+def add_certificates(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--certificates",
+        type=Path,
+        metavar="DIR",
+        help="save a certificate of each proof here, for `convexcheck recheck`",
+    )
+
+
+def positive_number(text: str) -> float:
+    """An argparse type."""
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"`{text}` is not a positive number")
+
+
+def positive_integer(text: str) -> int:
+    """An argparse type."""
+    try:
+        if int(text) > 0:
+            return int(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"`{text}` is not a positive whole number")
+
+
+def exit_code(verdicts: Iterable[str]) -> int:
+    """1 if any verdict is refuted, else 3 if any is unknown, else 0."""
+    found = set(verdicts)
+    return 1 if "refuted" in found else 3 if "unknown" in found else 0
+
+
+def print_text(text: str) -> None:
+    """Print a report, with any control characters in it made visible."""
+    print(harmless(text))
+
+
+def print_json(document: dict[str, Any]) -> None:
+    """Print a command's JSON, under the version of its schema."""
+    print(json.dumps({"schema": 1, **document}, indent=2))
+
+
+@contextmanager
+def progress(total: int, label: str) -> Iterator[Callable[..., None]]:
+    """Show a bar on standard error, if that is a terminal. Yields `advance(steps=1)`."""
+    if total < 2 or not sys.stderr.isatty():
+        yield lambda steps=1: None
+        return
+    from rich import console
+    from rich import progress as bars  # slow to import, and of no use to scripts
+
+    bar = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        auto_refresh=False,  # its thread would keep workers from being forked
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    task = bar.add_task(harmless(label), total=total)
+    drawn = time.monotonic()
+
+    def advance(steps: int = 1) -> None:
+        nonlocal drawn
+        bar.advance(task, steps)
+        if time.monotonic() - drawn > _REDRAW_SECONDS:
+            bar.refresh()
+            drawn = time.monotonic()
+
+    with bar:
+        yield advance
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Write a file whole or not at all, making its folder if need be. Text is UTF-8."""
+    data = content.encode() if isinstance(content, str) else content
+    try:
+        if path.exists() and not path.is_file():  # a pipe or /dev/stdout must not be replaced
+            path.write_bytes(data)
+            return
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".convexcheck-{os.getpid()}.tmp")
+        try:
+            draft.write_bytes(data)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}. Choose another path.") from None
+
+
+class CertificateFolder:
+    """Saves certificates as NAME-N.json, never two under one name; or nowhere, given `None`."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._taken: set[str] = set()
+        if folder is not None:  # fail now, not after the searches
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise BadInput(
+                    f"cannot make the folder {folder}: {error.strerror}. "
+                    "Give --certificates another path."
+                ) from None
+
+    def save(self, name: str, number: int, certificate: dict[str, Any] | None) -> str | None:
+        """Return the path written, if there is both a folder and a certificate."""
+        if self._folder is None or certificate is None:
+            return None
+        stem = re.sub(r"[^\w-]+", "_", name).lstrip("-")[:50] or "_"
+        file, copy = f"{stem}-{number}.json", 1
+        while file.casefold() in self._taken:  # some file systems ignore case
+            copy += 1
+            file = f"{stem}.{copy}-{number}.json"
+        self._taken.add(file.casefold())
+        write_file(self._folder / file, json.dumps(certificate) + "\n")
+        return str(self._folder / file)

@@ -1,0 +1,1 @@
+"""Checked results drawn as terminal text, JSON and JUnit XML."""

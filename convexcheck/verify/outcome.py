@@ -1,0 +1,57 @@
+"""What is known about one claim: plain data that can be sent between processes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from convexcheck.kernel.witness import Violation
+
+Verdict = Literal["proved", "refuted", "unknown"]
+Json = dict[str, Any]
+
+DEFAULT_TIMEOUT = 10.0
+"""Seconds for one claim, unless the user says otherwise."""
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """The answer to a question such as `smooth(?)`: formulas that enclose the best constant.
+
+    They are equal when it is known exactly, and both `inf` when none exists. `attained_at` maps
+    each var to a formula, which is `inf` or `-inf` for a limit.
+    """
+
+    lower: str
+    upper: str
+    attained_at: Json | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict with its evidence.
+
+    Attributes:
+        reason: A line or two for the reader: why the claim holds, fails or is undecided.
+        certificate: What `convexcheck recheck` accepts, with its `format` and `statement`.
+        witness: The counterexample, in exact rationals.
+        violation: The two sides of the inequality that the witness breaks.
+        constant: The answer, if the claim is a question.
+        tried: The methods that were run without success.
+        stuck: Where the proof stopped.
+        points: How many points the search for a counterexample looked at.
+        notes: Warnings that hold whatever the verdict.
+    """
+
+    verdict: Verdict
+    reason: str = ""
+    certificate: Json | None = None
+    witness: Json | None = None
+    violation: Violation | None = None
+    constant: Enclosure | None = None
+    tried: tuple[str, ...] = ()
+    stuck: str = ""
+    points: int = 0
+    notes: tuple[str, ...] = ()
+    seconds: float = 0.0
