@@ -1,0 +1,172 @@
+"""Minimisers, projections and proximal points, each with bounds that the kernel has checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from convexcheck.kernel.errors import BadInput
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from convexcheck.kernel.statement import Function
+    from convexcheck.optimize.result import Minimum, Status
+
+Data = Mapping[str, Any]
+
+
+class Solution:
+    """A point, and what is proved about it.
+
+    With one var, ``x``, ``exact`` and ``direction`` are that var's; with several, they are
+    dictionaries by name. A bound that is not proved is infinite.
+    """
+
+    def __init__(self, find: Callable[[], Minimum], x: Any = None) -> None:
+        self._find = find
+        self._x = x
+
+    @cached_property
+    def minimum(self) -> Minimum:
+        """The plain data. A direct projection is certified only when this is first needed."""
+        return self._find()
+
+    @property
+    def x(self) -> Any:
+        """The point, in NumPy floats; None if there is none."""
+        return _unwrap(self.minimum.point) if self._x is None else self._x
+
+    @property
+    def status(self) -> Status:
+        """One of optimal, bounded, unattained, unbounded, infeasible and unknown."""
+        return self.minimum.status
+
+    @property
+    def verdict(self) -> str:
+        """``proved`` if the kernel accepted a certificate, else ``unknown``."""
+        return "unknown" if self.status == "unknown" else "proved"
+
+    @property
+    def value(self) -> float:
+        """The function at the point."""
+        return self.minimum.value
+
+    @property
+    def lower(self) -> float:
+        """A proved lower bound on the function."""
+        return self.minimum.lower
+
+    @property
+    def gap(self) -> float:
+        """A proved bound on the value at the point less the minimum."""
+        return self.minimum.gap
+
+    @property
+    def distance_bound(self) -> float:
+        """A proved bound on the Euclidean distance from ``x`` to any minimiser."""
+        return self.minimum.distance_bound
+
+    @property
+    def exact(self) -> Any:
+        """A minimiser as a SymPy number or matrix, if one is proved; else None."""
+        exact = self.minimum.exact
+        return _unwrap(exact and {name: _as_sympy(array) for name, array in exact.items()})
+
+    @property
+    def direction(self) -> Any:
+        """For an unbounded or unattained problem, a direction along which the function falls."""
+        return _unwrap(self.minimum.direction)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Why something is not proved, and anything else that the numbers do not say."""
+        return self.minimum.notes
+
+    @property
+    def certificate(self) -> dict[str, Any] | None:
+        """JSON that ``convexcheck recheck`` accepts. It holds a copy of the data."""
+        return self.minimum.certificate
+
+    def __str__(self) -> str:
+        from convexcheck.report.minimize import describe
+
+        return describe(self.minimum)
+
+    def __repr__(self) -> str:
+        return f"<Solution {self.status}: value {self.value:.12g}, gap {self.gap:.2g}>"
+
+
+class ProxMethods:
+    """The part of ``Loss`` that minimises."""
+
+    function: Function
+
+    def prox(self, point: ArrayLike | Data, /, step: Any = 1, **params: Any) -> Solution:
+        """Minimise f(x) + |x - point|^2 / (2 step). For one scalar, f need not be convex."""
+        from convexcheck.optimize.proximal import prox
+
+        return _solved(prox(self.function, point, step, params))
+
+
+def minimize(loss: ProxMethods, data: Data | None = None, /, **params: Any) -> Solution:
+    """Minimise a loss over its domain, given a number or an array for each param.
+
+    A float stands for the decimal that Python prints for it, so 0.1 is 1/10.
+    """
+    from convexcheck.optimize.minimum import find_minimum
+
+    return _solved(find_minimum(_function_of(loss), {**(data or {}), **params}))
+
+
+def certify(
+    loss: ProxMethods, point: ArrayLike | Data, data: Data | None = None, /, **params: Any
+) -> Solution:
+    """Bound how far another solver's answer is from the minimum, in value and in distance."""
+    from convexcheck.optimize.minimum import certify_point
+
+    return _solved(certify_point(_function_of(loss), point, {**(data or {}), **params}))
+
+
+def project(
+    point: ArrayLike, where: str | Sequence[str], *, var: str = "x", **params: Any
+) -> Solution:
+    """Find the nearest point of the convex set that conditions on ``var`` describe."""
+    from convexcheck.optimize.proximal import project
+
+    conditions = (where,) if isinstance(where, str) else tuple(where)
+    nearest, find = project(point, conditions, var, params)
+    return Solution(find, nearest)
+
+
+def _solved(minimum: Minimum) -> Solution:
+    return Solution(lambda: minimum)
+
+
+def _function_of(loss: ProxMethods) -> Function:
+    if not isinstance(loss, ProxMethods):
+        raise BadInput(
+            f"expected a Loss, not a {type(loss).__name__};"
+            ' write Loss(formula, vars=["w[n]"], params=["A[m,n]"]) first'
+        )
+    return loss.function
+
+
+def _unwrap(by_name: Mapping[str, Any] | None) -> Any:
+    if by_name is None:
+        return None
+    values = {
+        name: value.item() if type(value).__name__ == "ndarray" and not value.shape else value
+        for name, value in by_name.items()
+    }
+    return next(iter(values.values())) if len(values) == 1 else values
+
+
+def _as_sympy(array: Any) -> Any:
+    import sympy
+
+    entries = [sympy.Rational(int(entry.p), int(entry.q)) for entry in array.flat]
+    if not array.shape:
+        return entries[0]
+    return sympy.ImmutableMatrix(len(array), len(entries) // len(array), entries)

@@ -1,0 +1,1 @@
+"""Minimisers, projections and proximal points, and the search for their certificates."""

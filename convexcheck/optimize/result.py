@@ -1,0 +1,40 @@
+"""What is known about a minimisation problem, as plain data."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from flint import fmpq
+from numpy.typing import NDArray
+
+Status = Literal["optimal", "bounded", "unattained", "unbounded", "infeasible", "unknown"]
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """A point and the bounds that the kernel accepted, each rounded to the safe side.
+
+    optimal     the gap is at most 1e-6 * max(1, |value|)
+    bounded     a larger gap is proved
+    unattained  no point is a minimiser; a finite gap bounds value - inf
+    unbounded   the infimum is -inf
+    infeasible  no point satisfies the conditions
+    unknown     nothing is proved, and a note says why
+    """
+
+    status: Status
+    point: dict[str, NDArray[np.float64]] | None = None  # by var; a scalar has no axes
+    value: float = math.inf
+    lower: float = -math.inf
+    gap: float = math.inf
+    distance_bound: float = math.inf  # from `point` to any minimiser, in the 2-norm
+    exact: dict[str, NDArray[np.object_]] | None = None  # a minimiser, with fmpq entries
+    exact_value: fmpq | None = None
+    direction: dict[str, NDArray[np.float64]] | None = None  # along which f falls for ever
+    multipliers: dict[str, tuple[float, ...]] = field(default_factory=dict)  # by condition
+    method: str = ""
+    notes: tuple[str, ...] = ()
+    certificate: dict[str, Any] | None = field(default=None, repr=False)

@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+from flint import fmpq
+
+from convexcheck.datafiles import read_array, read_rationals, read_table
+from convexcheck.kernel.errors import BadInput
+
+CLEAN = [[1.5, -2.0], [0.25, 4.0], [3.0, 0.001]]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,-2\n0.25,4\n3,1e-3\n",
+        "a,b\n1.5,-2\n0.25,4\n3,0.001",
+        "\ufeffa,b\r\n1.5,-2\r\n0.25,4\r\n3,0.001\r\n",
+        "\ufeff1.5,-2\r0.25,4\r3,0.001\r",
+        "a;b\n1,5;-2\n0,25;4\n3;0,001\n",
+        "sep=;\na;b\n1,5;-2\n0,25;4\n3;1E-03\n",
+        "a\tb\n1.5\t-2\n0.25\t4\n3\t0.001\n",
+        "# a b\n1.5  -2\n0.25 4\n  3 0.001\n",
+        'a,b\n"1,5",-2\n"0,25",4\n3,"0,001"\n',
+        "Survey of 2024\n\na,b\n1.5,-2\n\n0.25,4\n,\n3,0.001\n\n\n",
+        "Survey,\na,b\n1.5,-2\n0.25,4\n3,0.001\n",
+        "Survey, all regions\n\na,b\n1.5,-2\n0.25,4\n3,0.001\n",
+        "a, b,\n 1.5 , \u22122,\n.25,+4,\n3.,0.001,\n",
+        ",a,b\n0,1.5,-2\n1,0.25,4\n2,3,0.001\n",
+        ",0,1\n0,1.5,-2\n1,0.25,4\n2,3,0.001\n",
+        ",a,b\n,1.5,-2\n,0.25,4\n,3,0.001\n",
+    ],
+)
+def test_ordinary_files_give_the_clean_result(saved, text):
+    assert read_array(saved(text)).values.tolist() == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "cause"),
+    [
+        ("a,b\n1,2\n3,\n5,6\n", "row 3, column 2 ('b')", "missing"),
+        ("a,b\n1,2\n3\n5,6\n", "row 3, column 2 ('b')", "missing"),
+        ("1,2\n\nNaN,4\n", "row 3, column 1", "missing"),
+        ("NA,NA\n1,2\n3,4\n", "row 1, column 1", "missing"),
+        ("1,2\n#N/A,4\n", "row 2, column 1", "missing"),
+        ("one,2\n3,4\n5,6\n", "row 1, column 1", "not a number"),
+        ("1.O\n2\n3\n", "row 1, column 1", "not a number"),
+        ("1,2\n3,inf\n", "row 2, column 2", "not a number"),
+        ("1,2\n3,1_000\n", "row 2, column 2", "not a number"),
+        ("1,2\n3,1e999\n", "row 2, column 2", "too large"),
+        ("a,b\n1,2\na,b\n3,4\n", "row 3, column 1", "not a number"),
+        ("1,2\n3,4,5\n6,7\n", "row 2, column 3", "3 cells"),
+        ("b\n1\n\n3\n", "row 3, column 1", "missing"),
+        ("b\n\n2\n3\n", "row 2, column 1", "missing"),
+        ('b\n1\n2\n""\n', "row 4, column 1", "missing"),
+        ("b\nabout 1\n2\n3\n", "row 2, column 1", "not a number"),
+        ("inf\n2\n3\n", "row 1, column 1", "not a number"),
+        ("#DIV/0!\n2\n3\n", "row 1, column 1", "not a number"),
+        ("a,b\n1,\n3,\n", "row 2, column 2", "missing"),
+        ("a;b\n1,5;2\n1.234;3\n", "row 3, column 1", "one decimal mark"),
+        ('a,b\n"1,234",2\n5,3\n', "row 2, column 1", "thousands"),
+        ("b\n1,5\n2,25\n", "row 2", "decimal commas"),
+        ("", "data.csv", "no data"),
+        ("a,b\n", "data.csv", "no row of numbers"),
+        ("a,b\n1,2\n".encode("utf-16"), "data.csv", "UTF-8"),
+    ],
+)
+def test_a_bad_cell_is_named(saved, text, place, cause):
+    with pytest.raises(BadInput) as error:
+        read_array(saved(text))
+    assert place in str(error.value)
+    assert cause in str(error.value)
+
+
+def test_every_row_passed_over_is_noted(saved):
+    notes = read_array(saved("Title\n# made today\na,b\n1.5,2\n,\n3,4\n")).notes
+    assert [note.split(": ")[1] for note in notes] == [
+        "skipped 1 title row (1)",
+        "skipped 1 comment row (2)",
+        "skipped 1 blank row (5)",
+        "row 3 is the header",
+    ]
+
+
+def test_one_column_is_picked_by_name_or_number(saved):
+    path = saved("id,a,b\nfirst,1,2\nsecond,3,4\n")
+    assert read_array(f"{path}:b").values.tolist() == [2, 4]
+    assert read_array(f"{path}:2").values.tolist() == [1, 3]
+    with pytest.raises(BadInput, match="choose among 'id', 'a', 'b'"):
+        read_array(f"{path}:c")
+
+
+def test_text_labels(saved):
+    table = read_table(saved("a;Kind;b\n1,5;cat;2\n3;dog;4\n"), "kind")
+    assert table.features.tolist() == [[1.5, 2], [3, 4]]
+    assert table.labels.tolist() == ["cat", "dog"]
+    assert table.columns == ("a", "b")
+
+
+def test_labels_without_a_header_are_the_last_column(saved):
+    table = read_table(saved("1,2,cat\n3,4,dog\n"))
+    assert table.labels.tolist() == ["cat", "dog"]
+
+
+def test_numbered_columns_beside_the_label_are_a_header(saved):
+    table = read_table(saved("0,1,target\n5,6,1\n7,8,0\n"), "target")
+    assert table.features.tolist() == [[5, 6], [7, 8]]
+
+
+@pytest.mark.parametrize("labels", [("cat", "dog", ""), ("1", "0", "l"), ("cat", "dog", "Cat")])
+def test_a_slip_is_not_a_new_class(saved, labels):
+    with pytest.raises(BadInput, match="row 4, column 2"):
+        read_table(saved("a,y\n" + "".join(f"1,{label}\n" for label in labels)), "y")
+
+
+def test_rationals_are_exact(saved):
+    rows = read_rationals(saved("0,1/3\n0.10000000000000000001,0\n"))
+    assert rows == [[0, fmpq(1, 3)], [fmpq(10**19 + 1, 10**20), 0]]
+
+
+def test_numpy_files(tmp_path):
+    np.save(tmp_path / "a.npy", CLEAN)
+    np.savez(tmp_path / "a.npz", A=CLEAN, y=["u", "v", "u"])
+    assert read_array(tmp_path / "a.npy").values.tolist() == CLEAN
+    assert read_array(f"{tmp_path}/a.npz:A").values.tolist() == CLEAN
+    assert read_table(tmp_path / "a.npz").labels.tolist() == ["u", "v", "u"]
+    assert read_table(tmp_path / "a.npy", "1").labels.tolist() == [1.5, 0.25, 3]
+    with pytest.raises(BadInput, match=r"several arrays; write .*a\.npz:A"):
+        read_array(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        ([[1, 2], [3, np.nan]], "row 2, column 2"),
+        ([1j], "real numbers"),
+        ([2**60 + 1], "too large"),
+        ([], "empty"),
+        (np.array([{}], dtype=object), "never loaded"),
+    ],
+)
+def test_bad_numpy_files(tmp_path, array, message):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(BadInput, match=message):
+        read_array(tmp_path / "a.npy")
+
+
+def test_svmlight(saved):
+    path = saved("\ufeff1 1:0.5 3:2\r\n-1 2:4 # second\r\n", "data.svm")
+    table = read_table(path)
+    assert table.features.tolist() == [[0.5, 0, 2], [0, 4, 0]]
+    assert read_array(f"{path}:y").values.tolist() == table.labels.tolist() == [1, -1]
+    with pytest.raises(BadInput, match="row 2"):
+        read_table(saved("1 1:2\n1 1:x\n", "bad.svm"))
+    with pytest.raises(BadInput, match="keep fewer columns"):
+        read_table(saved("1 1:2 2000000000:1\n", "wide.svm"))
+
+
+def test_svmlight_is_known_by_its_rows_whatever_its_name(saved):
+    assert read_table(saved("+1 1:0.5 2:2\n-1 2:4\n", "a1a")).labels.tolist() == [1, -1]
+
+
+def test_unreadable_files(tmp_path):
+    with pytest.raises(BadInput, match="cannot read"):
+        read_array(tmp_path / "absent.csv")
+    with pytest.raises(BadInput, match="save the sheet as CSV"):
+        read_array(tmp_path / "book.xlsx")
