@@ -1,0 +1,1 @@
+"""A formula in the terms of another library, and back."""
