@@ -324,13 +324,11 @@ def _subscript(expr: Expr) -> _Step:
 
     def forward(run: _Run, x: Array, index: Array) -> Array:
         inside = (index >= 0) & (index < x.shape[-rank]) & (index % 1 == 0)
-        where = _widened(np.where(inside, index, 0).astype(np.intp), rank)
-        depth = max(x.ndim, where.ndim)
-        x, where = (a.reshape((1,) * (depth - a.ndim) + a.shape) for a in (x, where))
+        where = np.where(inside, index, 0).astype(np.intp)
+        found = x[(*np.indices(x.shape[:-rank], sparse=True), where)]
         if computed:  # the whole array is computed first, so all of it must be defined
             inside = inside & ~np.isnan(x).any(_axes(array))
-        found = np.take_along_axis(x, where, -rank).squeeze(-rank)
-        return np.where(_widened(inside, rank - 1), found, np.nan)
+        return found if inside.all() else np.where(_widened(inside, rank - 1), found, np.nan)
 
     def backward(run: _Run, k: int, back: Array, out: Array, x: Array, index: Array) -> Array:
         # Scattered, because a one-hot array for each row of a data matrix would be quadratic.

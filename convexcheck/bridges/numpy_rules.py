@@ -207,4 +207,8 @@ def product_pullback(
     if own_rank == 1:
         return back[..., None] * other
     rows, columns = (back, other) if k == 0 else (other, back)
+    if (left, right)[k].ndim == 2 and rows.shape[:-1] == columns.shape[
+        :-1
+    ]:  # summed over the batch
+        return rows.reshape(-1, rows.shape[-1]).T @ columns.reshape(-1, columns.shape[-1])
     return rows[..., :, None] * columns[..., None, :]
