@@ -1,0 +1,52 @@
+"""Check a stored certificate against its own statement."""
+
+from importlib import import_module
+from typing import Any
+
+from convexcheck.kernel.checked import Checked
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.statement import Statement
+
+FORMAT = 1
+
+# The part of the kernel that checks each kind of statement. Only the one needed is loaded.
+_KINDS = {
+    "constant": "constants",
+    "convex_range": "constants",
+    "theorem": "theorems.check",
+    "gap": "optimality.check",
+    "calibration": "calibration.check",
+}
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+def check(certificate: Any) -> Checked:
+    """Replay a certificate, as read from JSON. Anything short of a valid proof raises Rejected."""
+    if not isinstance(certificate, dict) or not {"format", "statement", "proof"} <= set(
+        certificate
+    ):
+        raise Rejected("a certificate has the keys format, statement and proof")
+    if certificate["format"] != FORMAT:
+        raise Rejected(f"this release reads format {FORMAT}, not {certificate['format']!r}")
+    try:
+        return _replay(certificate["statement"], certificate["proof"])
+    except BadInput as error:
+        raise Rejected(f"the statement cannot be read: {error}") from error
+    except RecursionError as error:
+        raise Rejected("the certificate is nested too deeply") from error
+    except _MALFORMED as error:
+        raise Rejected(f"the proof is malformed ({type(error).__name__}: {error})") from error
+
+
+def _replay(data: dict[str, Any], proof: Any) -> Checked:
+    checked: Checked
+    if "kind" in data:
+        if data["kind"] not in _KINDS:
+            raise Rejected(f"no statement is of the kind {data['kind']!r}")
+        checked = import_module(f"convexcheck.kernel.{_KINDS[data['kind']]}").check(data, proof)
+        return checked
+    statement = Statement.from_json(data)
+    margin = statement.claim.kind in ("calibrated", "bounds_zero_one")
+    part = import_module(f"convexcheck.kernel.{'calibration.margin' if margin else 'claims'}")
+    checked = part.replay(statement, proof)
+    return checked
