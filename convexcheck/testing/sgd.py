@@ -1,0 +1,176 @@
+"""Test an implementation of averaged projected SGD against its convergence bound."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.typing import ArrayLike
+
+from convexcheck.kernel.errors import BadInput
+from convexcheck.learning.sgd.evidence import FALSE_ALARM, p_value, require_rate
+from convexcheck.learning.sgd.instances import Instance, hard_instances, weighted_distances
+from convexcheck.learning.sgd.theorem import Array, excess_bound
+
+Solver = Callable[[Callable[[ArrayLike], Array], Array, float, float, int], ArrayLike]
+
+# D = M = 1 hides code that confuses the two or projects on the unit ball. Powers of two keep
+# the scaled runs exact.
+_SCALES = ((1, 1), (4, 1 / 2), (1 / 4, 2))
+_ROUNDING = 1e-4  # relative; enough for code in single precision
+_REPEATS = 20  # equal answers after which code is taken to be deterministic
+_FEWEST_NOISY_RUNS = 30
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one instance showed: the mean gap over the bound, and the fault if there was one."""
+
+    instance: Instance
+    ratio: float
+    runs: int
+    fault: str = ""
+
+    def __str__(self) -> str:
+        instance = self.instance
+        where = f"{instance.name} ({instance.description}; D = {instance.D:g}, M = {instance.M:g})"
+        return f"{where}: {self.fault or f'{self.ratio:.3f} of the bound'}"
+
+
+@dataclass(frozen=True)
+class SGDTested:
+    """No violation was seen. This is an experiment, and proves nothing."""
+
+    trials: tuple[Trial, ...]
+    false_alarm: float
+    verdict: str = "tested"
+
+
+class _BrokenRuleError(Exception):
+    """The code under test left the theorem's setting."""
+
+
+def assert_sgd_bound(
+    sgd: Solver,
+    *,
+    bound: Callable[[float, float, int], float] = excess_bound,
+    steps: int = 1024,
+    runs: int = 1000,
+    false_alarm: float = FALSE_ALARM,
+    seed: int = 0,
+    instances: Iterable[Instance] | None = None,
+) -> SGDTested:
+    """Fail unless `sgd(oracle, start, D, M, n)` keeps its mean gap under `bound(D, M, n)`.
+
+    `oracle(theta)` draws a stochastic subgradient. The code may call it n times, and only in the
+    ball of radius D round 0, where its answer must lie too. Each instance gets at most `runs`
+    runs, and fewer once the outcome is plain. Correct code fails with probability at most
+    `false_alarm`. The default instances are hard ones, which reach the bound.
+    """
+    __tracebackhide__ = True
+    require_rate(false_alarm)
+    if steps < 1 or runs < _FEWEST_NOISY_RUNS:
+        raise BadInput(f"the test needs steps >= 1 and runs >= {_FEWEST_NOISY_RUNS}")
+    if instances is None:
+        instances = [each.scaled(*scale) for each in hard_instances(steps) for scale in _SCALES]
+    chosen = list(instances)
+    if not chosen:
+        raise BadInput("there are no instances to test on; leave `instances` out for the hard ones")
+
+    rng = np.random.default_rng(seed)
+    trials: list[Trial] = []
+    faults: dict[str, Trial] = {}
+    for instance in chosen:
+        if instance.name in faults:
+            continue
+        limit = bound(instance.D, instance.M, steps)
+        if not 0 < limit < math.inf:
+            raise BadInput(f"bound(D, M, n) must be positive and finite, not {limit}")
+        trials.append(_trial(sgd, instance, steps, limit, runs, false_alarm / len(chosen), rng))
+        if trials[-1].fault:
+            faults[instance.name] = trials[-1]
+    if faults:
+        lines = "".join(f"\n  {trial}" for trial in faults.values())
+        raise AssertionError(
+            f"the SGD bound fails with n = {steps} (false-alarm rate {false_alarm:g}):{lines}"
+        )
+    return SGDTested(tuple(trials), false_alarm)
+
+
+@st.composite
+def sgd_instances(draw: st.DrawFn, max_dim: int = 5) -> Instance:
+    """Draw a noisy, non-smooth problem with a known minimum, for `assert_sgd_bound`."""
+    dim = draw(st.integers(1, max_dim))
+    vectors = st.lists(st.integers(-16, 16), min_size=dim, max_size=dim)
+
+    def in_ball() -> Array:
+        point = np.array(draw(vectors)) / 16
+        return point / max(1.0, float(np.linalg.norm(point)))
+
+    directions = np.array(draw(st.lists(vectors.filter(any), min_size=1, max_size=6)), dtype=float)
+    instance = weighted_distances(directions, in_ball(), in_ball(), draw(st.integers(0, 8)))
+    powers_of_two = st.integers(-6, 6).map(lambda power: 2.0**power)
+    return instance.scaled(draw(powers_of_two), draw(powers_of_two))
+
+
+def _trial(
+    sgd: Solver,
+    instance: Instance,
+    n: int,
+    limit: float,
+    runs: int,
+    alpha: float,
+    rng: np.random.Generator,
+) -> Trial:
+    """Run until the mean is plainly under the limit, or significantly over it."""
+    __tracebackhide__ = True
+    ratios: list[float] = []
+    while len(ratios) < runs:
+        try:
+            ratios.append(instance.gap(_answer(sgd, instance, n, rng)) / limit)
+        except _BrokenRuleError as broken:
+            return Trial(instance, math.nan, len(ratios) + 1, str(broken))
+        count, mean = len(ratios), float(np.mean(ratios))
+        repeatable = instance.exact and min(ratios) == max(ratios)
+        if mean <= 1 + _ROUNDING:
+            # Stopping to pass can cost power, but never a false alarm.
+            if repeatable and count > 1:
+                break
+            if count >= _FEWEST_NOISY_RUNS and mean + 3 * np.std(ratios) / math.sqrt(count) < 1:
+                break
+        elif (repeatable and count >= _REPEATS) or p_value(np.array(ratios) - _ROUNDING) <= alpha:
+            fault = f"the mean gap of {count} runs is {mean:.4g} times the bound"
+            return Trial(instance, mean, count, "; ".join(filter(None, [fault, instance.hint])))
+    return Trial(instance, mean, count)
+
+
+def _answer(sgd: Solver, instance: Instance, n: int, rng: np.random.Generator) -> Array:
+    """One run of the code under test, held to the ball and to n calls of the oracle."""
+    __tracebackhide__ = True
+    calls = 0
+    reach = (instance.D * (1 + _ROUNDING)) ** 2
+
+    def checked(point: ArrayLike, role: str) -> Array:
+        theta = np.asarray(point, dtype=float)
+        if theta.shape != instance.start.shape:
+            found = "is None" if point is None else f"has shape {theta.shape}"
+            raise _BrokenRuleError(f"{role} {found}; expected shape {instance.start.shape}")
+        squared_norm = theta.dot(theta)
+        if not math.isfinite(squared_norm):
+            raise _BrokenRuleError(f"{role} is not finite")
+        if squared_norm > reach:
+            raise _BrokenRuleError(
+                f"{role} has norm {math.sqrt(squared_norm):.6g}, outside the ball; "
+                "project on the ball of radius D after each step"
+            )
+        return theta
+
+    def oracle(point: ArrayLike) -> Array:
+        nonlocal calls
+        calls += 1
+        if calls > n:
+            raise _BrokenRuleError(f"the oracle was called more than n = {n} times")
+        return instance.subgradient(checked(point, f"iterate {calls}"), rng)
+
+    return checked(sgd(oracle, instance.start.copy(), instance.D, instance.M, n), "the answer")
