@@ -1,0 +1,170 @@
+"""A function at fixed sizes, whose vars and params are the entries of one flat vector."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.derivative import derivative
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.lower import Lowering
+from convexcheck.kernel.statement import Function
+from convexcheck.kernel.terms import Term
+from convexcheck.testing import arguments
+from convexcheck.testing.choices import Array
+from convexcheck.testing.rounding import Rounded
+
+MOST_ENTRIES = 2_000
+# Tried in turn for a symbolic size. Two sizes never agree, so a transposed axis shows.
+USUAL_SIZES = (2, 3, 1, 5)
+
+
+class Layout:
+    """The vars' entries come first, then the params'. A flat point is held in float64.
+
+    `given` holds the params whose values the user has fixed.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        sizes: Mapping[str, int],
+        dtype: np.dtype[Any],
+        given: Mapping[str, Any],
+    ) -> None:
+        self.function, self.sizes, self.dtype, self.given = function, sizes, dtype, given
+        self.eps = float(np.finfo(dtype).eps)
+        lowering = Lowering(sizes)
+        names = (*function.variables, *function.parameters)
+        self.shapes = {d.name: tuple(int(lowering.size(n)) for n in d.shape) for d in names}
+        self.labels = {d.name: int(lowering.size(d.labels)) for d in names if d.labels is not None}
+        if (total := sum(map(math.prod, self.shapes.values()))) > MOST_ENTRIES:
+            raise BadInput(
+                f"the vars and params have {total:,} entries, and a test takes at most "
+                f"{MOST_ENTRIES:,}; test the same code at smaller sizes"
+            )
+        self.symbols: list[Term] = []
+        self.slices: dict[str, slice] = {}
+        for name in names:
+            start = len(self.symbols)
+            self.symbols += [lowering.symbol(name, at) for at in lowering.positions(name.shape)]
+            self.slices[name.name] = slice(start, len(self.symbols))
+        self.variables = [name.name for name in function.variables]
+        self.dim = len(self.entries(self.variables))
+        self.movable = self.entries(n for n in self.shapes if n not in {*given, *self.labels})
+        try:
+            self.term = lowering.whole(function.expr)
+            self.conditions = [lowering.whole(condition) for condition in function.conditions]
+        except Rejected as error:
+            raise BadInput(f"{error}; test the same code at smaller sizes") from None
+        if any(part.op == "sup" for part in terms.subterms(self.term, *self.conditions)):
+            raise BadInput("a sup has no exact value to test against; write it in closed form")
+
+    def entries(self, names: Iterable[str]) -> list[int]:
+        """The positions of these names' entries."""
+        positions = range(len(self.symbols))
+        return [k for name in names for k in positions[self.slices[name]]]
+
+    @cached_property
+    def gradient(self) -> list[Term]:
+        return self.slopes(self.term, range(self.dim))
+
+    @cached_property
+    def hessian(self) -> list[Term]:
+        """Row by row."""
+        return [entry for row in self.gradient for entry in self.slopes(row, range(self.dim))]
+
+    def slopes(self, term: Term, entries: Iterable[int]) -> list[Term]:
+        """The partial derivatives of a term in some entries."""
+        return [derivative(term, self.symbols[k]) for k in entries]
+
+    def varies(self, term: Term) -> bool:
+        """Does a var occur in the term?"""
+        return not term.free.isdisjoint(self.variables)
+
+    def rounded(self, flat: Array) -> Array:
+        """The nearest point that the dtype can hold."""
+        result: Array = flat.astype(self.dtype).astype(float) + 0.0
+        return result
+
+    def unpack(self, flat: Array) -> dict[str, Array]:
+        """Each name's array, as the user's code gets it. Leading axes are kept."""
+        return {
+            name: flat[..., part]
+            .reshape(flat.shape[:-1] + self.shapes[name])
+            .astype(np.int64 if name in self.labels else self.dtype)
+            for name, part in self.slices.items()
+        }
+
+    def pack(self, point: Mapping[str, Any]) -> Array:
+        """The flat point that has these values. Fixed params may be left out."""
+        values = {**self.given, **point}
+        if missing := self.shapes.keys() - values.keys():
+            raise BadInput(f"the point has no value for {min(missing)}")
+        return self.rounded(np.concatenate([self.read(name, values[name]) for name in self.shapes]))
+
+    def read(self, name: str, value: Any) -> Array:
+        """The entries of one name, checked."""
+        array = real_array(name, value)
+        if array.shape != self.shapes[name]:
+            raise BadInput(f"{name} has shape {array.shape}, and must have {self.shapes[name]}")
+        if name in self.labels and not np.isin(array, range(self.labels[name])).all():
+            raise BadInput(f"{name} is a label; give whole numbers in range({self.labels[name]})")
+        if not np.isfinite(array.astype(self.dtype)).all():
+            raise BadInput(f"{name} must be finite in {self.dtype}")
+        return array.ravel()
+
+    def at(self, flat: Array, shift: Sequence[fmpq] = (), error: float = 0.0) -> Rounded:
+        """An evaluation at a point whose first entries are moved, exactly, by `shift`."""
+        exact = [fmpq(*entry.as_integer_ratio()) for entry in flat.tolist()]
+        for k, move in enumerate(shift):
+            exact[k] += move
+        point = {
+            name: _nested(exact[part], self.shapes[name]) for name, part in self.slices.items()
+        }
+        return Rounded(point, self.dtype, error)
+
+
+def real_array(name: str, value: Any) -> Array:
+    """A user's value as floats."""
+    try:
+        return np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise BadInput(f"{name} is {value!r}; give a number or an array of numbers") from None
+
+
+def size_choices(
+    function: Function, sizes: Mapping[str, int], values: Mapping[str, Any]
+) -> list[dict[str, int]]:
+    """The sizes to test at: those asked for or shown by known values, and a few for the rest."""
+    _require_among(sizes, function.sizes, "size")
+    declared = {d.name: d for d in (*function.variables, *function.parameters)}
+    _require_among(values, list(declared), "var or param")
+    known = {name: arguments.count(size, f"the size {name}") for name, size in sizes.items()}
+    for name, value in values.items():
+        for size, length in zip(declared[name].shape, real_array(name, value).shape, strict=False):
+            if isinstance(size, str):
+                known.setdefault(size, arguments.count(length, f"the length of {name}"))
+    free = [size for size in function.sizes if size not in known]
+    count = len(USUAL_SIZES)
+    return [
+        known | {size: USUAL_SIZES[(turn + k) % count] for k, size in enumerate(free)}
+        for turn in range(count if free else 1)
+    ]
+
+
+def _require_among(names: Iterable[str], known: Sequence[str], kind: str) -> None:
+    for name in names:
+        if name not in known:
+            raise BadInput(f"{name!r} is no {kind} of this loss, which has {list(known) or 'none'}")
+
+
+def _nested(entries: list[fmpq], shape: tuple[int, ...]) -> Any:
+    if len(shape) < 2:
+        return entries if shape else entries[0]
+    step = len(entries) // shape[0]
+    return [_nested(entries[k : k + step], shape[1:]) for k in range(0, len(entries), step)]

@@ -1,0 +1,216 @@
+"""Convexity, smoothness and Lipschitz continuity of any function of a NumPy vector.
+
+No formula is needed. A function is +inf outside its domain, or `where=` describes the domain:
+conditions on `x` such as `["x >= 0", "sum(x) == 1"]`, or a predicate. The domain must be convex.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from convexcheck.testing import arguments, norms
+from convexcheck.testing.choices import Array
+from convexcheck.testing.hunt import Hunt, Inequality, Law, Options
+from convexcheck.testing.noise import BlackBox
+from convexcheck.testing.norms import Norm, NormLike
+from convexcheck.testing.regions import Where
+from convexcheck.testing.reports import Tested, assertion
+from convexcheck.testing.rounding import ROUNDINGS
+
+Code = Callable[[Array], Any]
+
+
+@assertion
+def assert_convex(
+    fn: Code, grad: Code | None = None, *, dim: int, where: Where = None, **options: Unpack[Options]
+) -> Tested:
+    """Test that chords lie above `fn` and, given `grad`, that tangents lie below it."""
+    hunt = Hunt(dim, where, options)
+    return hunt.run("convexity", *_convexity(hunt, fn, grad, 0.0, norms.primal(2)))
+
+
+@assertion
+def assert_strongly_convex(
+    fn: Code,
+    grad: Code | None = None,
+    *,
+    mu: float,
+    dim: int,
+    norm: NormLike = 2,
+    where: Where = None,
+    **options: Unpack[Options],
+) -> Tested:
+    """Test the chord inequality and, given `grad`, the tangent one, each with its term in mu."""
+    hunt = Hunt(dim, where, options)
+    laws = _convexity(hunt, fn, grad, arguments.number(mu, "mu"), norms.primal(norm))
+    return hunt.run(f"strong convexity with mu = {mu}", *laws)
+
+
+@assertion
+def assert_subgradient(
+    fn: Code, grad: Code, *, dim: int, where: Where = None, **options: Unpack[Options]
+) -> Tested:
+    """Test f(y) >= f(x) + <grad(x), y - x>, at kinks too."""
+    hunt = Hunt(dim, where, options)
+    f, g = hunt.box("f", fn), hunt.box("grad", grad, (hunt.dim,))
+    return hunt.run("the subgradient inequality", partial(_above_tangent, f, g, 0, norms.primal(2)))
+
+
+@assertion
+def assert_smooth(
+    fn: Code,
+    grad: Code,
+    *,
+    L: float,
+    dim: int,
+    norm: NormLike = 2,
+    where: Where = None,
+    **options: Unpack[Options],
+) -> Tested:
+    """Test |grad(x) - grad(y)|_* <= L |x - y|, and that `fn` stays that close to its tangents.
+
+    The second part ties `grad` to `fn`. Convexity is not required.
+    """
+    hunt = Hunt(dim, where, options)
+    f, g = hunt.box("f", fn), hunt.box("grad", grad, (hunt.dim,))
+    bound, length = arguments.number(L, "L"), norms.primal(norm)
+    return hunt.run(
+        f"smoothness with L = {L}",
+        partial(_lipschitz_gradient, f, g, bound, length, norms.dual(norm)),
+        partial(_below_parabola, f, g, bound, length),
+        partial(_above_tangent, f, g, -bound, length),
+    )
+
+
+@assertion
+def assert_descent_lemma(
+    fn: Code,
+    grad: Code,
+    *,
+    L: float,
+    dim: int,
+    norm: NormLike = 2,
+    where: Where = None,
+    **options: Unpack[Options],
+) -> Tested:
+    """Test f(y) <= f(x) + <grad(x), y - x> + L/2 |y - x|^2."""
+    hunt = Hunt(dim, where, options)
+    f, g = hunt.box("f", fn), hunt.box("grad", grad, (hunt.dim,))
+    law = partial(_below_parabola, f, g, arguments.number(L, "L"), norms.primal(norm))
+    return hunt.run(f"the descent lemma with L = {L}", law)
+
+
+@assertion
+def assert_lipschitz(
+    fn: Code,
+    G: float,
+    *,
+    dim: int,
+    norm: NormLike = 2,
+    where: Where = None,
+    **options: Unpack[Options],
+) -> Tested:
+    """Test |f(x) - f(y)| <= G |x - y|."""
+    hunt = Hunt(dim, where, options)
+    law = partial(_lipschitz, hunt.box("f", fn), arguments.number(G, "G"), norms.primal(norm))
+    return hunt.run(f"Lipschitz continuity with G = {G}", law)
+
+
+def _convexity(hunt: Hunt, fn: Code, grad: Code | None, mu: float, norm: Norm) -> list[Law]:
+    f = hunt.box("f", fn)
+    laws: list[Law] = [partial(_below_chord, f, mu, norm)]
+    if grad is not None:
+        laws.append(partial(_above_tangent, f, hunt.box("grad", grad, (hunt.dim,)), mu, norm))
+    return laws
+
+
+def _below_chord(
+    f: BlackBox, mu: float, norm: Norm, x: Array, y: Array, careful: bool
+) -> Inequality:
+    """The chord inequality at the midpoint, which gives every other t for a continuous f."""
+    fx, fy = f.read(x, careful), f.read(y, careful)
+    middle = f.read((x + y) / 2, careful, may_be_infinite=True)
+    square = float(norm(y.astype(float) - x)) ** 2
+    return Inequality(
+        "the chord inequality",
+        "f((x + y)/2) <= (f(x) + f(y))/2" + (" - mu/8 |x - y|^2" if mu else ""),
+        middle.value,
+        (fx.value + fy.value) / 2 - mu / 8 * square,
+        fx.noise + fy.noise + middle.noise + ROUNDINGS * f.eps * mu * square,
+        square,
+        {"f(x)": fx.value, "f(y)": fy.value},
+    )
+
+
+def _below_parabola(
+    f: BlackBox, g: BlackBox, curvature: float, norm: Norm, x: Array, y: Array, careful: bool
+) -> Inequality:
+    """f(y) <= f(x) + <g(x), y - x> + curvature/2 |y - x|^2."""
+    fx, fy, gx = f.read(x, careful), f.read(y, careful), g.read(x, careful)
+    step = y.astype(float) - x
+    square = float(norm(step)) ** 2
+    slack = fx.noise + fy.noise + gx.noise * np.abs(step).sum()
+    if careful:
+        # The gradient may be that of a point within rounding of x.
+        reach = np.abs(gx.value) + abs(curvature) * np.abs(step).sum()
+        slack += ROUNDINGS * g.eps * (reach @ (np.abs(x) + np.abs(y)))
+    return Inequality(
+        "the descent lemma",
+        "f(y) <= f(x) + <grad(x), y - x> + L/2 |y - x|^2",
+        fy.value,
+        fx.value + float(gx.value @ step) + curvature / 2 * square,
+        float(slack),
+        square,
+        {"f(x)": fx.value, "grad(x)": gx.value},
+    )
+
+
+def _above_tangent(
+    f: BlackBox, g: BlackBox, curvature: float, norm: Norm, x: Array, y: Array, careful: bool
+) -> Inequality:
+    """The reverse of the descent lemma: for mu if the curvature is positive, -L if negative."""
+    upper = _below_parabola(f, g, curvature, norm, x, y, careful)
+    law, term = "the subgradient inequality", ""
+    if curvature > 0:
+        law, term = "first-order strong convexity", " + mu/2 |y - x|^2"
+    elif curvature < 0:
+        law, term = "the lower bound of a smooth function", " - L/2 |y - x|^2"
+    text = f"f(x) + <grad(x), y - x>{term} <= f(y)"
+    return replace(upper, law=law, text=text, left=upper.right, right=upper.left)
+
+
+def _lipschitz_gradient(
+    f: BlackBox, g: BlackBox, L: float, norm: Norm, dual: Norm, x: Array, y: Array, careful: bool
+) -> Inequality:
+    for point in (x, y):
+        f.read(point, careful=False)  # sets the case aside if f is infinite there
+    gx, gy = g.read(x, careful), g.read(y, careful)
+    distance = float(norm(y.astype(float) - x))
+    rounded = ROUNDINGS * g.eps * float(norm(x) + norm(y))
+    spread = sum(float(dual(axis)) for axis in np.eye(len(x))) if careful else 0.0
+    return Inequality(
+        "Lipschitz continuity of the gradient",
+        "|grad(x) - grad(y)|_* <= L |x - y|",
+        float(dual(gx.value - gy.value)),
+        L * distance,
+        (gx.noise + gy.noise) * spread + L * rounded,
+        distance,
+        {"grad(x)": gx.value, "grad(y)": gy.value},
+    )
+
+
+def _lipschitz(f: BlackBox, G: float, norm: Norm, x: Array, y: Array, careful: bool) -> Inequality:
+    fx, fy = f.read(x, careful), f.read(y, careful)
+    distance = float(norm(y.astype(float) - x))
+    return Inequality(
+        "Lipschitz continuity",
+        "|f(x) - f(y)| <= G |x - y|",
+        abs(fx.value - fy.value),
+        G * distance,
+        fx.noise + fy.noise + ROUNDINGS * f.eps * G * distance,
+        distance,
+        {"f(x)": fx.value, "f(y)": fy.value},
+    )
