@@ -1,0 +1,1 @@
+"""The search for counterexamples. It only proposes: the kernel confirms each witness."""
