@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from flint import arb, fmpq
@@ -10,7 +11,7 @@ from flint import arb, fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.derivative import derivative, smooth_where
 from convexcheck.kernel.errors import Rejected, Undecided, Undefined
-from convexcheck.kernel.evaluate import Evaluation, Point, Value, sign, surely
+from convexcheck.kernel.evaluate import PRECISIONS, Evaluation, Point, Value, sign, surely
 from convexcheck.kernel.expr import Expr, show
 from convexcheck.kernel.points import WrittenOut, dual, norm, rational, read_point, written_out
 from convexcheck.kernel.segment import require_segment_inside
@@ -53,7 +54,9 @@ class Violation:
         return f"{left}  {self.relation}  {right}"
 
 
-def confirm(statement: Statement, witness: Any) -> Violation:
+def confirm(
+    statement: Statement, witness: Any, precisions: tuple[int, ...] = PRECISIONS
+) -> Violation:
     """The inequality that the witness breaks. If it breaks none for certain, raise Rejected."""
     claim = statement.claim
     if claim.kind not in _FORMS or claim.is_question:
@@ -72,7 +75,7 @@ def confirm(statement: Statement, witness: Any) -> Violation:
         raise Rejected("t must lie strictly between 0 and 1")
     written = written_out(statement.function, sizes)
     try:
-        violation = surely(lambda: _violation(claim, written, points, t))
+        violation = surely(lambda: _violation(claim, written, points, t), precisions)
     except Undefined as error:
         raise Rejected(f"the claim's own formula is undefined at the witness: {error}") from error
     except Undecided as error:
@@ -199,8 +202,13 @@ def _zero_one(written: WrittenOut, at: Evaluation) -> Violation:
 
 
 def _norm(entries: list[Value], p: fmpq | None) -> Value:
-    symbols = [terms.sym(str(k)) for k in range(len(entries))]
-    return Evaluation({str(k): entry for k, entry in enumerate(entries)}).value(norm(symbols, p))
+    named = {str(k): entry for k, entry in enumerate(entries)}
+    return Evaluation(named).value(_norm_term(len(entries), p))
+
+
+@lru_cache(maxsize=16)
+def _norm_term(n: int, p: fmpq | None) -> Term:
+    return norm((terms.sym(str(k)) for k in range(n)), p)
 
 
 def _order(p: fmpq | None) -> str:

@@ -12,7 +12,7 @@ from flint import arb, ctx, fmpq, fmpq_mat
 from convexcheck.kernel import terms
 from convexcheck.kernel.derivative import derivative
 from convexcheck.kernel.errors import Rejected, Undecided, Undefined
-from convexcheck.kernel.evaluate import Evaluation, Value, sign, surely
+from convexcheck.kernel.evaluate import PRECISIONS, Evaluation, Value, sign, surely
 from convexcheck.kernel.points import norm
 from convexcheck.kernel.terms import Term
 from convexcheck.kernel.witness import confirm
@@ -27,6 +27,8 @@ Witness = dict[str, Any]
 # and one that is barely so spans a narrow gap in the domain.
 OFFSETS = ((-1, 1), (0, 2), (-2, 0), (-1, 3), (-3, 1), (-999, 1001), (-1001, 999))
 _DECADES = (0, 1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 24, 40, 70, 130)
+_MILD_PRECISIONS = (128, 640)
+_MILD_ARGUMENT = 10**99
 _MAX_GRADIENT = 8  # in more dimensions, a chord is quicker to check than two gradients
 
 
@@ -68,12 +70,18 @@ class Judge:
     def __init__(self, space: Space, deadline: float) -> None:
         self.space, self.deadline = space, deadline
 
-    def witness(self, pair: Pair) -> Witness | None:
-        """The pair as a witness, if the kernel confirms it."""
+    def witness(self, pair: Pair, mild: bool = False) -> Witness | None:
+        """The pair as a witness, if the kernel confirms it.
+
+        A mild witness is also easy for others to confirm: it does not take hundreds of digits,
+        and no function is applied to a number that would overflow a pocket calculator.
+        """
         keep_to(self.deadline)
+        if mild and self._overflows(pair):
+            return None
         for witness in self._forms(pair):
             with suppress(Rejected):
-                confirm(self.space.statement, witness)
+                confirm(self.space.statement, witness, _MILD_PRECISIONS if mild else PRECISIONS)
                 return witness
         return None
 
@@ -140,6 +148,20 @@ class Judge:
                         top = point[k] + step * (right - left) / (2 * bend)
                         point = _shifted(point, k, round_digits(top, 2 * digits) - point[k])
         return point
+
+    @cached_property
+    def _arguments(self) -> list[Term]:
+        parts = terms.subterms(self.space.value)
+        return [part.args[0] for part in parts if part.op in ("call", "rpow")]
+
+    def _overflows(self, pair: Pair) -> bool:
+        for end in filter(None, (pair.x, pair.y)):
+            value = Evaluation(self.space.point(end + pair.params)).value
+            for term in self._arguments:
+                with suppress(Undefined, Undecided):
+                    if abs(value(term)) > _MILD_ARGUMENT:
+                        return True
+        return False
 
     @cached_property
     def _excess_term(self) -> Term:

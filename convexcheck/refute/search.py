@@ -100,6 +100,6 @@ class _Plan:
             if setting.entries(*function.variables, *function.parameters) <= MAX_COORDINATES:
                 try:
                     self.hunts.append(Hunt(Space(self.statement, setting), self.deadline))
-                except (Rejected, RecursionError):
+                except (Rejected, Undecided, RecursionError):
                     return
                 yield self.hunts[-1]

@@ -13,6 +13,7 @@ from convexcheck.refute.rationals import cost, magnitude, round_digits, round_to
 from convexcheck.refute.space import SMALL_SIZES, Setting, Space
 
 MAX_TRIALS = 400
+_TAMING_STEPS = 12
 _WORK = 6000  # trials times coordinates
 
 
@@ -22,8 +23,10 @@ def shrunk(judge: Judge, pair: Pair) -> tuple[Judge, Pair]:
     with suppress(OutOfTime):
         for size in judge.space.setting.sizes:
             shrinker.shorten(size)
+        shrinker.tame()
         shrinker.stretch()
         shrinker.round_all()
+        shrinker.tame()
         while shrinker.simplify():
             shrinker.round_all()
     return shrinker.judge, shrinker.pair
@@ -32,8 +35,9 @@ def shrunk(judge: Judge, pair: Pair) -> tuple[Judge, Pair]:
 class _Shrinker:
     def __init__(self, judge: Judge, pair: Pair) -> None:
         self.judge, self.pair = judge, pair
-        self.trials = max(60, min(MAX_TRIALS, _WORK // len(judge.space.symbols)))
+        self.trials = max(20, min(MAX_TRIALS, _WORK // len(judge.space.symbols)))
         self.seen: set[Pair] = set()
+        self.mild = False  # once the witness is mild, it stays so
 
     def attempt(self, pair: Pair) -> bool:
         if self.trials <= 0 or pair in self.seen or pair.x == pair.y:
@@ -43,7 +47,7 @@ class _Shrinker:
         if _cost(pair) >= _cost(self.pair) - 1e-9:
             return False
         self.trials -= 1
-        if self.judge.witness(pair):
+        if self.judge.witness(pair, self.mild):
             self.pair = pair
         return self.pair is pair
 
@@ -52,6 +56,14 @@ class _Shrinker:
         x, y, params = self.pair.x, self.pair.y, self.pair.params
         any(self.attempt(Pair(x, y, _rounded(params, digits))) for digits in (1, 2, 3, 5, 8))
         any(map(self.attempt, _roundings(self.pair)))
+
+    def tame(self) -> None:
+        """Pull large numbers towards 0 until the witness is mild, if it can be."""
+        for _ in range(_TAMING_STEPS):
+            self.mild = self.mild or self.judge.witness(self.pair, mild=True) is not None
+            if self.mild or not (milder := self.judge.first(_contractions(self.pair))):
+                return
+            self.pair = milder
 
     def stretch(self) -> None:
         """Lengthen a very short chord by powers of ten, about its middle or an end."""
@@ -117,6 +129,17 @@ def _roundings(pair: Pair) -> Iterator[Pair]:
         first, second = (tuple(round_to(value, step) for value in end) for end in (x, y))
         yield Pair(first, second, pair.params)
         yield Pair(_rounded(x, digits + 2), _rounded(y, digits + 2), pair.params)
+
+
+def _contractions(pair: Pair) -> Iterator[Pair]:
+    numbers = _numbers(pair)
+    large = sorted(
+        (k for k, a in enumerate(numbers) if abs(a) > 10), key=lambda k: -abs(numbers[k])
+    )
+    for factor in (fmpq(1, 10**6), fmpq(1, 10), fmpq(1, 2), fmpq(5, 6)) if large else ():
+        for group in (large, *([k] for k in large[:3])):
+            pulled = {k: round_digits(numbers[k] * factor, 2) for k in group}
+            yield _like(pair, tuple(pulled.get(k, a) for k, a in enumerate(numbers)))
 
 
 def _rigid_moves(pair: Pair) -> Iterator[Pair]:

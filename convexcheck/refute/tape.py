@@ -28,6 +28,8 @@ class Tape:
 
     def __init__(self, roots: Sequence[Term], symbols: Sequence[Term]) -> None:
         order = list(subterms(*roots))
+        if any(term.op == "sup" for term in order):
+            raise Undecided("a sup has no value in floats")
         slots = {term: slot for slot, term in enumerate(order)}
         columns = {symbol: column for column, symbol in enumerate(symbols)}
         self.roots = [slots[root] for root in roots]
