@@ -73,6 +73,29 @@ def _smooth_where(term: Term, names: frozenset[str]) -> Term:
     return terms.both(*parts)
 
 
+def continuous_where(term: Term, names: frozenset[str]) -> Term:
+    """A condition under which a term is continuous in the named symbols, within its domain."""
+    if names.isdisjoint(term.free):
+        return terms.TRUE
+    if term.op in ("sum", "prod", "top"):
+        index = terms.fresh_index(term.size, term.free)
+        return terms.bind("all", index, continuous_where(terms.make("if", _guarded(term, index)), names))
+    if term.op == "sup" or (term.op == "if" and not names.isdisjoint(term.args[0].free)):
+        return terms.FALSE
+    if term.op == "if":
+        test, (then, otherwise) = term.args[0], (continuous_where(a, names) for a in term.args[1:])
+        return terms.both(terms.either(terms.negation(test), then), terms.either(test, otherwise))
+    parts = [continuous_where(arg, names) for arg in term.args]
+    if term.op == "rpow" and not names.isdisjoint(term.args[1].free):
+        parts.append(relation("gt", term.args[0]))  # 0^p jumps at p = 0
+    return terms.both(*parts)
+
+
+def _guarded(binder: Term, index: Term) -> tuple[Term, Term, Term]:
+    body, *tests = binder.opened(index)
+    return terms.both(*tests), body, ZERO
+
+
 def _beats(maximum: Term, arg: Term, op: str) -> Term:
     return relation(op, arg - terms.maximum(*(other for other in maximum.args if other is not arg)))
 

@@ -307,7 +307,7 @@ def bind(op: str, index: Term, *args: Term) -> Term:
     return make(op, tuple(substitute(arg, {index: own}) for arg in args), own)
 
 
-_BUILDERS: dict[str, Callable[..., Term]] = {
+BUILDERS: dict[str, Callable[..., Term]] = {
     "add": add, "mul": mul, "max": maximum, "rpow": power, "abs": absolute, "if": branch,
     "same": same, "and": both, "or": either, "not": negation,
 }  # fmt: skip
@@ -318,8 +318,8 @@ def rebuild(term: Term, args: Iterable[Term]) -> Term:
     args = tuple(args)
     if args == term.args:
         return term
-    if term.op in _BUILDERS:
-        return _BUILDERS[term.op](*args)
+    if term.op in BUILDERS:
+        return BUILDERS[term.op](*args)
     if term.op in ("gt", "ge", "eq", "integer"):
         return relation(term.op, args[0])
     return power(args[0], term.data) if term.op == "pow" else make(term.op, args, term.data)
@@ -342,6 +342,30 @@ def substitute(term: Term, values: Mapping[Term, Term]) -> Term:
             elif part.op in BINDERS and not (renames and part.data.free.isdisjoint(old | new)):
                 index = fresh_index(part.size, part.free | old | new)
                 done[part] = bind(part.op, index, *map(visit, part.opened(index)))
+            else:
+                done[part] = rebuild(part, map(visit, part.args))
+        return done[part]
+
+    return visit(term)
+
+
+def instantiate(term: Term, arrays: Mapping[str, tuple[tuple[Term, ...], Term]]) -> Term:
+    """Replace whole arrays: each name maps to some indices and to its entry at those indices."""
+    taken = frozenset(arrays).union(*[entry.free for _, entry in arrays.values()])
+    done: dict[Term, Term] = {}
+
+    def visit(part: Term) -> Term:
+        if part.free.isdisjoint(arrays):
+            return part
+        if part not in done:
+            if part.op == "sym":
+                indices, entry = arrays[part.data]
+                done[part] = substitute(entry, dict(zip(indices, part.args, strict=True)))
+            elif part.op in BINDERS:
+                index = fresh_index(part.size, part.free | taken)
+                done[part] = bind(part.op, index, *map(visit, part.opened(index)))
+            elif part.op == "sup" and not taken.isdisjoint(part.data):
+                raise ValueError("a symbol that a sup binds cannot be captured")
             else:
                 done[part] = rebuild(part, map(visit, part.args))
         return done[part]

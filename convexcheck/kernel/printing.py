@@ -1,0 +1,84 @@
+"""Terms as text, for messages. No verdict depends on it."""
+
+import re
+
+from convexcheck.kernel.terms import Term, split_coefficient
+
+_RELATIONS = {"gt": ">", "ge": ">=", "eq": "=="}
+_BINDERS = {"sum": "sum", "prod": "prod", "all": "all", "top": "max"}
+_SUM, _PRODUCT, _POWER, _ATOM = range(1, 5)
+
+
+def text(term: Term, limit: int = 160) -> str:
+    """The term in the formula language, cut short at about `limit` characters."""
+    found = _Printer(limit).at(term, 0)
+    return found if len(found) <= limit else found[:limit] + "..."
+
+
+class _Printer:
+    def __init__(self, budget: int) -> None:
+        self.budget = budget  # a shared term may be exponentially long when written out
+        self.indices: dict[str, str] = {}
+
+    def at(self, term: Term, level: int) -> str:
+        self.budget -= 1
+        if self.budget < 0:
+            return "..."
+        found, own = self._plain(term)
+        return found if own >= level else f"({found})"
+
+    def _joined(self, parts: tuple[Term, ...], between: str, level: int = 0) -> str:
+        return between.join(self.at(part, level) for part in parts[:200])
+
+    def _plain(self, term: Term) -> tuple[str, int]:
+        op, args = term.op, term.args
+        match op:
+            case "num":
+                return str(term.data), _SUM if term.data < 0 else _PRODUCT + 2 * (term.data.q == 1)
+            case "sym" | "label":
+                name = term.data if op == "sym" else term.data[0]
+                return name + (f"[{self._joined(args, ', ')}]" if args else ""), _ATOM
+            case "idx":
+                letter = "ijkl"[len(self.indices) % 4] + "'" * (len(self.indices) // 4)
+                return self.indices.setdefault(term.data[0], letter), _ATOM
+            case "at":
+                return str(term.data[0]), _ATOM
+            case "add":
+                return re.sub(r"\+ -", "- ", self._joined(args, " + ", _SUM)), _SUM
+            case "mul" | "pow" if op == "mul" or term.data < 0:
+                return self._product(term)
+            case "pow" | "rpow":
+                exponent = str(term.data) if op == "pow" else self.at(args[1], _ATOM)
+                if exponent == "(1/2)":
+                    return f"sqrt({self.at(args[0], 0)})", _ATOM
+                return f"{self.at(args[0], _ATOM)}^{exponent}", _POWER
+            case "if":
+                test, then, otherwise = (self.at(arg, _SUM * (arg.op == "if")) for arg in args)
+                return f"{then} if {test} else {otherwise}", 0
+            case "gt" | "ge" | "eq":
+                return f"{self.at(args[0], _SUM)} {_RELATIONS[op]} 0", 0
+            case "same":
+                return self._joined(args, " == "), 0
+            case "and" | "or" if args:
+                parts = (self.at(arg, _SUM * (arg.op in ("and", "or"))) for arg in args[:200])
+                return f" {op} ".join(parts), 0
+            case "and" | "or":
+                return str(op == "and"), _ATOM
+            case "sum" | "prod" | "all" | "top":
+                body, index = self.at(args[0], 0), self.at(term.data, 0)
+                return f"{_BINDERS[op]}({body} for {index} in range({term.size}))", _ATOM
+        name = term.data if op == "call" else op
+        return (f"{name}({self._joined(args, ', ')})" if args else name), _ATOM
+
+    def _product(self, term: Term) -> tuple[str, int]:
+        weight, rest = split_coefficient(term)
+        above = [str(abs(weight.p))] * (abs(weight.p) != 1)
+        below = [str(weight.q)] * (weight.q != 1)
+        for factor in rest.args if rest.op == "mul" else (rest,):
+            if factor.op == "pow" and factor.data < 0:
+                below.append(self.at(factor.args[0] ** -factor.data, _POWER))
+            else:
+                above.append(self.at(factor, _POWER))
+        bottom = "*".join(below) if len(below) < 2 else f"({'*'.join(below)})"
+        found = ("*".join(above) or "1") + (f"/{bottom}" if below else "")
+        return (f"-{found}", _SUM) if weight < 0 else (found, _PRODUCT)
