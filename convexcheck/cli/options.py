@@ -21,6 +21,8 @@ from convexcheck.verify.catalogue import define
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT
 
 _REDRAW_SECONDS = 0.1
+_COLOURS = {"proved": 32, "accepted": 32, "refuted": 31, "rejected": 31, "unknown": 33}
+_VERDICT = re.compile(rf"^ {{0,2}}({'|'.join(_COLOURS)})(?= )", re.MULTILINE)
 
 
 def add_function(parser: argparse.ArgumentParser) -> None:
@@ -91,8 +93,11 @@ def exit_code(verdicts: Iterable[str]) -> int:
 
 
 def print_text(text: str) -> None:
-    """Print a report, with any control characters in it made visible."""
-    print(harmless(text))
+    """Print a report, with control characters made visible and verdicts coloured on a terminal."""
+    text = harmless(text)
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        text = _VERDICT.sub(lambda word: f"\x1b[1;{_COLOURS[word[1]]}m{word[0]}\x1b[0m", text)
+    print(text)
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Keep users' text from acting on the terminal."""
+"""Lay out text, and keep users' text from acting on the terminal."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ def harmless(text: str) -> str:
 def one_line(text: str) -> str:
     """Like `harmless`, for a name or formula that must not start a line of its own in a report."""
     return harmless(re.sub(r"[ \t]*[\r\n][ \t\r\n]*", " ", text).strip(" "))
+
+
+def labelled(label: str, text: str, width: int = 9) -> str:
+    """The label, with every line of the text in a column to its right."""
+    return label.ljust(width) + text.replace("\n", "\n" + " " * width)
 
 
 def _picture(character: str) -> str:

@@ -20,8 +20,8 @@ Flat = Callable[[Any], Any]
 class NumPy:
     """Code that takes NumPy arrays and scalars."""
 
-    def session(self) -> contextlib.AbstractContextManager[Any]:
-        """The settings under which the code runs."""
+    def session(self) -> Any:
+        """A context with the settings under which the code runs."""
         return contextlib.nullcontext()
 
     def convert(self, array: Array) -> Any:
@@ -64,10 +64,8 @@ class Jax(NumPy):
         self.jax = _installed("jax")
         self.dtype = dtype
 
-    def session(self) -> contextlib.AbstractContextManager[Any]:
-        double: contextlib.AbstractContextManager[Any]
-        double = self.jax.enable_x64(self.dtype == np.float64)
-        return double
+    def session(self) -> Any:
+        return self.jax.enable_x64(self.dtype == np.float64)
 
     def convert(self, array: Array) -> Any:
         return self.jax.numpy.asarray(array)

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Array = NDArray[Any]
 Choose = Callable[[int, int], int]
 
+MOST_DRAWN = 24
 # Exact in every float type, so that sums of them tie exactly. Simplest first, for shrinking.
 ROUND_NUMBERS = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0)
 
@@ -57,6 +58,7 @@ def vector(choose: Choose, dim: int, smallest: float, largest: float) -> Array:
     """A vector that is round, of one scale, of mixed scales, tied, or a cluster far from 0."""
     style = pick(choose, ("round", "even", "even", "mixed", "tied", "cluster"))
     scale = magnitude(choose, smallest, largest)
+    choose = for_entries(choose, dim)
     if style == "round":
         entries = [pick(choose, ROUND_NUMBERS) for _ in range(dim)]
     elif style == "even":
@@ -71,13 +73,18 @@ def vector(choose: Choose, dim: int, smallest: float, largest: float) -> Array:
     else:
         centre = scale * signed_fraction(choose)
         entries = [centre + signed_fraction(choose) for _ in range(dim)]
-    return np.clip(entries, -largest, largest) + 0.0
+    return np.asarray(np.clip(entries, -largest, largest) + 0.0)
 
 
 def seeded(seed: int) -> Choose:
     """Choices from a generator of their own, which nothing else in the process can disturb."""
     uniform = random.Random(seed).random
     return lambda low, high: low + int(uniform() * (high - low + 1))
+
+
+def for_entries(choose: Choose, count: int) -> Choose:
+    """The choices for an array. A long one is grown from a seed, as Hypothesis limits its draws."""
+    return choose if count <= MOST_DRAWN else seeded(pick(choose, range(10**6)))
 
 
 def as_strategy(sampler: Callable[[Choose], T]) -> st.SearchStrategy[T]:

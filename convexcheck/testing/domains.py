@@ -89,6 +89,7 @@ class Domain:
     def _repaired(self, point: Array, margin: float) -> Array:
         """Hold each broken condition at its border, or `margin` inside, until none is left."""
         layout, goals = self.layout, dict(self.equalities)
+        dust = 4 * layout.eps * (np.abs(point).max() or 1.0)
         for _ in range(MOST_ROUNDS):
             count = len(goals)
             for test in self._broken(point, margin) or ():
@@ -96,6 +97,8 @@ class Domain:
                 if relation.op in RELATIONS:
                     goals[relation.args[0]] = 0.0 if test.op == "eq" else margin
             moved = solve(layout, goals, point, layout.movable, nearest=True)
+            # Newton's method never quite reaches a double root, and would leave specks of dust.
+            moved = np.where((moved != point) & (np.abs(moved) < dust), 0.0, moved)
             if len(goals) == count and np.array_equal(moved, point):
                 break
             point = moved

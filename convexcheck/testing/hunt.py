@@ -118,7 +118,7 @@ class Hunt:
         return {"x": x, "y": y}
 
     def _cases(self) -> Iterator[Case]:
-        axes = np.eye(self.dim)[:3]
+        axes = np.eye(min(self.dim, 3), self.dim)
         lines = [*axes, np.ones(self.dim)] if self.dim > 1 else [*axes]
         for line in lines:
             for a, b in itertools.permutations((0, 1, -1, 2, -2, 0.5), 2):
@@ -139,7 +139,8 @@ class Hunt:
         if choose(0, 1) == 0:
             return x, choices.vector(choose, self.dim, smallest, self.scale)
         # Sign vectors are the corners of the 1-norm's and the max-norm's balls.
-        signs = np.array([choices.pick(choose, (0, 1, -1)) for _ in range(self.dim)])
+        entry = choices.for_entries(choose, self.dim)
+        signs = np.array([choices.pick(entry, (0, 1, -1)) for _ in range(self.dim)])
         step = choices.magnitude(choose, smallest, self.scale) / 10 * signs
         return x - choose(0, 1) * step, x + step
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from convexcheck.kernel.errors import Undefined
+from convexcheck.kernel.errors import Undecided, Undefined
 from convexcheck.kernel.terms import Term
 from convexcheck.testing.choices import Array
 from convexcheck.testing.kinks import Neighbourhood
@@ -12,14 +12,22 @@ from convexcheck.testing.oracle import Oracle
 from convexcheck.testing.reports import Failure, show
 
 
-def judge_value(oracle: Oracle, got: Array) -> Failure | None:
+def judge(label: str, oracle: Oracle, got: Array) -> Failure | None:
+    """What is wrong with a "value", "grad" or "hess". Raises `Undecided` if nothing can be said."""
+    failure = {"value": _value, "grad": _gradient, "hess": _hessian}[label](oracle, got)
+    if failure is not None and oracle.is_ill_posed():
+        raise Undecided("the point is within rounding of a singularity")
+    return failure
+
+
+def _value(oracle: Oracle, got: Array) -> Failure | None:
     parts, exact = [oracle.layout.term], np.array([oracle.value])
     if oracle.agrees(parts, got.ravel(), exact) or Neighbourhood(oracle).excuses_value(float(got)):
         return None
     return _mismatch("value", got, exact, oracle.tolerance(parts, exact))
 
 
-def judge_gradient(oracle: Oracle, got: Array) -> Failure | None:
+def _gradient(oracle: Oracle, got: Array) -> Failure | None:
     parts, flat = oracle.layout.gradient, got.ravel()
     exact = _where_defined(oracle, parts)
     # At a sharp kink the formula's derivative is merely one branch's, and may be no subgradient.
@@ -40,12 +48,12 @@ def judge_gradient(oracle: Oracle, got: Array) -> Failure | None:
     if got.size > 1:
         interval = (
             f"<grad, d> in {interval} for d = {show(valid.direction.round(9) + 0)}, "
-            f"but it is {_tidy(flat @ valid.direction)}"
+            f"but it is {_tidy(float(flat @ valid.direction))}"
         )
     return Failure("grad is not a subgradient", {"got": show(got), "valid": interval})
 
 
-def judge_hessian(oracle: Oracle, got: Array) -> Failure | None:
+def _hessian(oracle: Oracle, got: Array) -> Failure | None:
     parts, flat = oracle.layout.hessian, got.ravel()
     exact = _where_defined(oracle, parts)
     if exact is not None and oracle.agrees(parts, flat, exact):

@@ -111,7 +111,7 @@ class Neighbourhood:
             return None
         # One side gives the extreme gradient only if the function is convex, so look all round.
         around = self._around(gradient)
-        if (self.blurred and any(sample is None for sample in around)) or self._unbounded(around):
+        if (self.blurred and any(sample is None for sample in around)) or self._unbounded():
             return None
         samples += [sample for sample in around if sample is not None]
         if finite:
@@ -161,9 +161,10 @@ class Neighbourhood:
                 return direction
         return None
 
-    def _unbounded(self, around: Sequence[Array | None]) -> bool:
+    def _unbounded(self) -> bool:
         """Does the gradient keep growing towards the point, as that of sqrt does at 0?"""
-        for direction, near in zip(self.directions, around, strict=True):
+        for direction in self._ways_in():
+            near = self._sample(self.layout.gradient, direction)
             further = self._sample(self.layout.gradient, 64 * direction)
             if near is not None and further is not None:
                 growth = np.abs(near) - np.abs(further) * (1 + 2**-10)

@@ -37,8 +37,7 @@ def landmarks(space: Space) -> list[Array]:
     close = 2.0 ** round(math.log2(layout.eps) / 2)
     switches = _thinned([goals for goals in _kink_goals(layout) if len(goals) == 1])
     sides = [{t: side} for (t,) in switches for side in (close, -close, 1 / 16, -1 / 16)]
-    depths = (close, layout.eps, space.smallest)
-    depths = tuple(depth for depth in depths if depth >= space.smallest)
+    depths = [depth for depth in (close, layout.eps, space.depth) if depth >= space.depth]
     borders = _thinned([term for term in _borders(space) if layout.varies(term)])
     inside = [{term: depth} for term in borders for depth in depths]
     powers = _thinned(
@@ -133,7 +132,8 @@ def _reach(space: Space, goals: Goals, base: Array) -> Array:
     layout = space.layout
     entries = [k for k in layout.movable if k < layout.dim or not any(map(layout.varies, goals))]
     point = solve(layout, goals | space.domain.equalities, base, entries)
-    if np.abs(point[: layout.dim]).max() > space.limit:
+    sizes = np.abs(point[(point != base) & (point != 0)])
+    if ((sizes > space.limit) | (sizes < space.depth / 2)).any():
         return base
     return space.domain.place(point)
 

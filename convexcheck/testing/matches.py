@@ -10,7 +10,7 @@ from convexcheck.kernel.errors import BadInput, Undecided
 from convexcheck.kernel.statement import Function
 from convexcheck.testing import arguments, choices
 from convexcheck.testing.choices import Array, Choose
-from convexcheck.testing.judging import judge_gradient, judge_hessian, judge_value
+from convexcheck.testing.judging import judge
 from convexcheck.testing.landmarks import landmarks
 from convexcheck.testing.layout import size_choices
 from convexcheck.testing.oracle import Oracle
@@ -20,7 +20,7 @@ from convexcheck.testing.shrinking import Case, shrink
 from convexcheck.testing.subjects import Code, Subject
 
 BATCH = 32
-JUDGES = {"value": judge_value, "grad": judge_gradient, "hess": judge_hessian}
+SWEEP = 100  # Hypothesis favours simple points and repeats them; these are spread evenly
 
 
 @assertion
@@ -99,7 +99,9 @@ def _all_points(
         return space, space.sample(choose)
 
     work = {space: landmarks(space) for space in candidates}
-    for space, point in choices.generate(sample, examples, seed):
+    choose = choices.seeded(seed)
+    swept = [sample(choose) for _ in range(SWEEP)]
+    for space, point in (*choices.generate(sample, examples, seed), *swept):
         work[space].append(point)
     return work
 
@@ -112,7 +114,11 @@ def _given_points(
     at: Mapping[str, Any] | Sequence[Mapping[str, Any]],
 ) -> dict[Space, list[Array]]:
     points = [at] if isinstance(at, Mapping) else at
-    if not isinstance(points, Sequence) or not all(isinstance(p, Mapping) for p in points):
+    if (
+        not points
+        or not isinstance(points, Sequence)
+        or not all(isinstance(p, Mapping) for p in points)
+    ):
         raise BadInput("at= takes a point such as {'z': 1.0}, or a list of points")
     work: dict[Space, list[Array]] = {}
     for point in points:
@@ -155,7 +161,7 @@ class _Comparison:
             for label, answers in self.subject.answers(self.layout, batch):
                 for row, oracle in list(oracles.items()):
                     try:
-                        failure = JUDGES[label](oracle, answers[row, ...])
+                        failure = judge(label, oracle, answers[row, ...])
                     except Undecided:
                         del oracles[row]
                         continue
@@ -164,9 +170,11 @@ class _Comparison:
                             failure.facts = {"row": str(row), **failure.facts}
                         raise failure
         except Failure as failure:
-            # Python's math module raises where NumPy returns inf, which is then the right answer.
-            in_range = any(not oracle.overflows(np.zeros(1)) for oracle in oracles.values())
-            if in_range or not isinstance(failure.cause, OverflowError):
+            # Python's math module raises where NumPy returns inf, or nan, and is judged alike.
+            if not isinstance(failure.cause, ArithmeticError | ValueError) or not all(
+                oracle.overflows(np.zeros(1)) or oracle.is_ill_posed()
+                for oracle in oracles.values()
+            ):
                 raise
         return len(oracles)
 

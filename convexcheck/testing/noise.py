@@ -112,7 +112,7 @@ class BlackBox:
     def _measured(self, x: Array) -> float:
         """The typical error near x. The median ignores the few lines that cross a kink."""
         noise = 0.0
-        for spacing in SPACINGS:
+        for spacing in (*SPACINGS, self.eps ** (1 / 3)):
             differences = []
             for anchor in self.anchors:
                 if np.array_equal(anchor, x):

@@ -100,6 +100,13 @@ def _prox_inequality(
     try:
         fp = f.read(answer, careful)
     except OutsideDomain:
+        # Rounding may leave a correct answer just outside; then a nudge inwards mends it.
+        centre = np.mean(
+            [operator.read(anchor, False).value for anchor in operator.anchors], axis=0
+        )
+        nudged = (answer + np.sqrt(p.noise) * (centre - answer)).astype(x.dtype)
+        if f.read(nudged, False, may_be_infinite=True).value < np.inf:
+            raise
         facts = {"got": f"p = prox(x) = {show(p.value)}, and f(p) = inf"}
         raise Failure("prox leaves the domain of f", facts) from None
     fz = f.read(z, careful, may_be_infinite=True)

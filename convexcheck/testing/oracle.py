@@ -72,6 +72,17 @@ class Oracle:
 
         return self._ask(find)
 
+    def is_ill_posed(self) -> bool:
+        """Could rounding the inputs put the point on a pole, or on the edge of a log or a root?"""
+        real = np.setdiff1d(range(len(self.point)), self.layout.entries(self.layout.labels))
+        for tie in self.ties:
+            if not (tie.sharp or tie.switches):
+                with contextlib.suppress(Undefined):
+                    gap, *slopes = self.exact([tie.gap, *self.layout.slopes(tie.gap, real)])
+                    if abs(gap) < self.unit * np.abs(slopes) @ np.abs(self.point[real]):
+                        return True
+        return False
+
     def agrees(self, parts: Sequence[Term], got: Array, exact: Array) -> bool:
         """Is each entry within its tolerance? The costly allowances are computed last."""
         if not np.isfinite(got).all():

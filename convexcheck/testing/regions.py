@@ -39,7 +39,7 @@ class Region:
 
     def place(self, x: Array, inward: float = 0.0) -> Array:
         """x if it is inside, else a point on the border or a share `inward` of the way in."""
-        return x.astype(self.dtype) + 0
+        return np.asarray(x + 0.0, dtype=self.dtype)
 
     def shortfall(self, x: Array, error: float) -> Shortfall:
         """The condition that x misses most, if each entry may be off by `error`."""

@@ -150,7 +150,8 @@ class Rounded(Evaluation):
         return list(seen)
 
     def _tie(self, left: Term, right: Term, switches: bool) -> Tie | None:
-        gap = self.value(left) - self.value(right)
+        gap: Any = self.value(left)
+        gap -= self.value(right)
         noise = self.noise(left) + self.noise(right)
         if abs(gap) > noise:
             return None

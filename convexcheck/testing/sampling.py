@@ -23,7 +23,8 @@ class Space:
     """A layout, its domain, and the magnitudes that the vars are to take.
 
     By default a sixth power of the largest and of the smallest still fits the dtype, so that plain
-    code for a norm or a polynomial is not blamed. Landmarks may go further, up to `limit`.
+    code for a norm or a polynomial is not blamed. Landmarks may go further: up to `limit`, and to
+    within `depth` of a border.
     """
 
     def __init__(self, layout: Layout, scale: float | None) -> None:
@@ -32,6 +33,7 @@ class Space:
         safe = 10.0 ** max(1, math.floor(math.log10(most) / 6))
         self.largest = min(safe, 1e9) if scale is None else min(scale, most)
         self.smallest = min(max(1 / safe, 1e-30), 1 / self.largest, self.largest / 10)
+        self.depth = min(self.smallest, max(10.0 ** math.floor(-math.log10(most) / 3), 1e-30))
         self.limit = max(most**0.25, self.largest) if scale is None else self.largest
 
     @cached_property

@@ -6,6 +6,7 @@ formula. So inputs are shrunk by value: towards zero, small integers and few dig
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -71,9 +72,9 @@ def _total_cost(case: Case) -> float:
     return sum(_cost(value) for array in case.values() for value in array.flat)
 
 
-def _cost(value: np.generic) -> float:
+def _cost(value: np.floating[Any]) -> float:
     """Integers cost their length, and other numbers more for each digit."""
-    number = float(value.item())
+    number = float(value)
     if number.is_integer():
         return math.log10(1 + abs(number))
     mantissa = np.format_float_scientific(value, trim="-").lstrip("-").partition("e")[0]

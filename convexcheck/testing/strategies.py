@@ -3,6 +3,7 @@
 Each favours what breaks numerical code: borders, corners, ties, zeros and many scales.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,7 +56,8 @@ def in_box(
         return abs(style - 4 - choices.magnitude(choose, 1e-12, 0.1))
 
     def sample(choose: Choose) -> Array:
-        t = np.reshape([share(choose) for _ in np.ndindex(shape)], shape)
+        entry = choices.for_entries(choose, math.prod(shape))
+        t = np.reshape([share(entry) for _ in np.ndindex(shape)], shape)
         return np.asarray(np.clip(((1 - t) * lower + t * upper).astype(kind), first, last))
 
     return choices.as_strategy(sample)

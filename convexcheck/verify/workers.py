@@ -19,7 +19,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, Generic, NoReturn, Protocol, TypeVar
@@ -50,10 +50,20 @@ class Job(Generic[T]):
 
 @dataclass(frozen=True)
 class Lost:
-    """Stands for the result of a job that overran, crashed or raised."""
+    """Stands for the result of a job that overran, crashed or raised.
+
+    `so_far` is what the job last gave to `checkpoint`.
+    """
 
     reason: str
     seconds: float
+    so_far: Any = None
+
+
+def checkpoint(value: object) -> None:
+    """From inside a job: leave word of the progress made, in case this worker is killed."""
+    if _replies is not None:
+        _reply("checkpoint", value)
 
 
 def hard_limit(timeout: float) -> float:
@@ -81,7 +91,9 @@ def run_job(job: Job[T]) -> T | Lost:
     return result
 
 
-def run_jobs(jobs: Iterable[Job[T]], processes: int = 1) -> Iterator[tuple[int, T | Lost]]:
+def run_jobs(
+    jobs: Iterable[Job[T]], processes: int = 1
+) -> Generator[tuple[int, T | Lost], None, None]:
     """Yield each job's position and result as it ends. A job's `BadInput` is raised here.
 
     No worker outlives the iterator; wrap it in `contextlib.closing` if it may be left early.
@@ -105,7 +117,7 @@ class _Process(Protocol):
 
 
 class _Worker:
-    """A process that answers each job with ("started", None) and then (how it ended, a value)."""
+    """A process that answers each job with "started", any checkpoints, and how it ended."""
 
     def __init__(self, process: _Process, requests: IO[bytes], replies: IO[bytes]) -> None:
         self.process, self.requests, self.replies = process, requests, replies
@@ -120,7 +132,7 @@ class _Worker:
             pickle.dump(request, self.requests)
             self.requests.flush()
             kind = "started"
-            while kind == "started":
+            while kind in ("started", "checkpoint"):
                 kind, value = pickle.load(self.replies)
                 events.put((self, kind, value))
         except Exception:  # the pipe was closed, or cut in the middle of a reply
@@ -145,13 +157,14 @@ class _Running:
     job: Job[Any]
     since: float
     started: bool = False
+    so_far: Any = None
 
     @property
     def deadline(self) -> float:
         return self.since + (self.job.limit if self.started else START_LIMIT)
 
     def lost(self, reason: str) -> tuple[int, Lost]:
-        return self.position, Lost(reason, time.monotonic() - self.since)
+        return self.position, Lost(reason, time.monotonic() - self.since, self.so_far)
 
 
 class _Pool:
@@ -192,6 +205,9 @@ class _Pool:
         running = self._busy[worker]
         if kind == "started":
             running.since, running.started = time.monotonic(), True
+            return None
+        if kind == "checkpoint":
+            running.so_far = value
             return None
         if kind in ("overran", "died"):
             status = worker.stop()
@@ -276,6 +292,7 @@ def _main() -> NoReturn:
 
 def _serve(job_pipe: int, reply_pipe: int) -> NoReturn:
     """The life of a worker: answer jobs until the parent closes the pipe."""
+    global _replies
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for name in _THREAD_VARIABLES:
@@ -283,32 +300,34 @@ def _serve(job_pipe: int, reply_pipe: int) -> NoReturn:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):  # a solver's chatter belongs neither in the replies nor in a report
         os.dup2(nowhere, stream)
-    requests, replies = os.fdopen(job_pipe, "rb"), os.fdopen(reply_pipe, "wb")
-
-    def reply(kind: str, value: object) -> None:
-        replies.write(pickle.dumps((kind, value)))
-        replies.flush()
-
+    requests, _replies = os.fdopen(job_pipe, "rb"), os.fdopen(reply_pipe, "wb")
     with suppress(EOFError, OSError):
         while True:
             request = pickle.load(requests)
             try:
                 job = pickle.loads(request)
-                reply("started", None)
+                _reply("started", None)
                 # If the parent is killed, nobody else will stop a job that hangs. This watchdog
                 # is a C thread, so it works even while FLINT holds the interpreter's lock.
                 delay = min(job.limit, 1e3 * _LONGEST_WAIT) + _ORPHAN_DELAY
                 faulthandler.dump_traceback_later(delay, exit=True, file=nowhere)
-                reply("returned", job.call())
+                _reply("returned", job.call())
             except BadInput as error:
-                reply("refused", error)
+                _reply("refused", error)
             except Exception as error:
-                reply("raised", describe(error))
+                _reply("raised", describe(error))
             faulthandler.cancel_dump_traceback_later()
     os._exit(0)
 
 
-_kept: list[_Worker] = []
+def _reply(kind: str, value: object) -> None:
+    assert _replies is not None
+    _replies.write(pickle.dumps((kind, value)))
+    _replies.flush()
+
+
+_replies: IO[bytes] | None = None  # set in a worker
+_kept: list[_Worker] = []  # idle workers, kept by `run_job`
 
 
 @atexit.register

@@ -24,9 +24,9 @@ class Planted:
 
 
 def matching(role, formula, declarations=None, **options):
-    def check(code, seed):
+    def check(code, **more):
         loss = cc.Loss(formula, **(declarations or {}))
-        return testing.assert_matches(loss, **{role: code}, **options, seed=seed)
+        return testing.assert_matches(loss, **{role: code}, **(options | more))
 
     return check
 

@@ -26,6 +26,7 @@ class LinearSpace:
     """theta(x) = W^T x, with the Frobenius norm of W."""
 
     block = 16
+    name = "linear features"
 
     def __init__(self, X: Array) -> None:
         self.features = X
@@ -52,13 +53,13 @@ class KernelSpace:
 
     block = 64
 
-    def __init__(self, X: Array, kernel: Kernel) -> None:
+    def __init__(self, X: Array, kernel: Kernel, name: str) -> None:
         if len(X) > MAX_KERNEL_ROWS:
             raise BadInput(
                 f"a kernel takes at most {MAX_KERNEL_ROWS:,} rows and the data has {len(X):,}; "
                 "take a sample, or use linear features"
             )
-        self._X, self._kernel = X, kernel
+        self._X, self._kernel, self.name = X, kernel, name
         self.width = len(X)
         self._gram = self.basis(X)
         self.features = _factor(self._gram)
@@ -98,13 +99,13 @@ class KernelSpace:
 Space = LinearSpace | KernelSpace
 
 
-def make_space(X: Array, kernel: str | Kernel | None, intercept: bool) -> tuple[Space, str]:
-    """The space that `kernel` names, with its description.
+def make_space(X: Array, kernel: str | Kernel | None, intercept: bool) -> Space:
+    """The space that `kernel` names.
 
     With an intercept, X already ends in a column of ones; a kernel ignores it and gains 1.
     """
     if kernel is None or kernel == "linear":
-        return LinearSpace(X), "linear features"
+        return LinearSpace(X)
     inputs = slice(-1) if intercept else slice(None)
     if isinstance(kernel, str):
         function, name = _named_kernel(kernel, X[:, inputs])
@@ -116,7 +117,7 @@ def make_space(X: Array, kernel: str | Kernel | None, intercept: bool) -> tuple[
     def shifted(A: Array, B: Array) -> Array:
         return np.asarray(function(A[:, inputs], B[:, inputs]), dtype=float) + intercept
 
-    return KernelSpace(X, shifted), name
+    return KernelSpace(X, shifted, name)
 
 
 def _named_kernel(text: str, X: Array) -> tuple[Kernel, str]:

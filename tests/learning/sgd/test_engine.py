@@ -25,7 +25,7 @@ def fit(space, blocks, runs, radius, step):
 @pytest.mark.parametrize("radius", [0.01, 0.5, 20])
 @pytest.mark.parametrize("steps", [1, 2, 65, 150])
 def test_batched_runs_equal_the_algorithm_as_stated(kernel, radius, steps):
-    space, _ = make_space(X, kernel, intercept=False)
+    space = make_space(X, kernel, intercept=False)
     features, M = space.features, 40 * radius
     blocks = list(draw_rows(space, steps, 3, np.random.default_rng(1)))
     batched = space.basis() @ fit(space, blocks, 3, radius, step_size(radius, M, steps))
@@ -42,7 +42,7 @@ def test_batched_runs_equal_the_algorithm_as_stated(kernel, radius, steps):
 
 
 def test_kernel_memory_does_not_grow_with_the_steps():
-    space, _ = make_space(X, "gaussian", intercept=False)
+    space = make_space(X, "gaussian", intercept=False)
 
     def peak(steps):
         tracemalloc.start()
@@ -55,7 +55,7 @@ def test_kernel_memory_does_not_grow_with_the_steps():
 
 
 def test_an_intercept_adds_one_to_a_kernel():
-    space, _ = make_space(np.c_[X, np.ones(12)], "polynomial:2", intercept=True)
+    space = make_space(np.c_[X, np.ones(12)], "polynomial:2", intercept=True)
     np.testing.assert_allclose(space.basis(), (1 + X @ X.T) ** 2 + 1)
 
 

@@ -1,0 +1,224 @@
+"""`calibration`, `psi_transform` and `compare_tasks`, and the objects that they return."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any
+
+import sympy as sp
+from flint import fmpq
+
+from convexcheck.kernel.errors import BadInput
+from convexcheck.kernel.statement import Function
+from convexcheck.learning import complexity, tasks
+from convexcheck.learning.calibration.function import (
+    DEFAULT_TOLERANCE,
+    CalibrationFunction,
+    Certified,
+)
+from convexcheck.learning.calibration.inputs import exact_number, positive_number
+from convexcheck.learning.complexity import Constants, Guarantee, Row
+from convexcheck.report import calibration as report
+from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Verdict
+
+
+class Value:
+    """A number between `lower` and `upper`, as the kernel checked.
+
+    If they are equal it is `exact`, and compares with numbers as that number does.
+    """
+
+    def __init__(self, certified: Certified) -> None:
+        self.certified = certified
+        self.lower, self.upper = _sympy(certified.lower), _sympy(certified.upper)
+        self.witness, self.certificate = certified.witness, certified.certificate
+
+    @property
+    def exact(self) -> bool:
+        return bool(self.lower == self.upper)
+
+    def __float__(self) -> float:
+        """The middle of the enclosure."""
+        return float((self.lower + self.upper) / 2)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Value):
+            return (self.lower, self.upper) == (other.lower, other.upper)
+        if other == sp.oo:
+            return self.certified.lower is None
+        try:
+            return self.exact and bool(self.certified.lower == exact_number(other, "a number"))
+        except BadInput:
+            return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.lower if self.exact else (self.lower, self.upper))
+
+    def __repr__(self) -> str:
+        return report.enclosure(self.certified)
+
+
+class SampleSize(int):
+    """A number of steps that is enough. Its repr states the guarantee with its assumptions."""
+
+    guarantee: Guarantee
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self.guarantee.assumptions
+
+    def __repr__(self) -> str:
+        return report.guarantee_text(self.guarantee)
+
+    def __str__(self) -> str:
+        return int.__repr__(self)
+
+
+class Calibration:
+    """H(eps): the least excess surrogate risk of scores whose excess task risk is eps or more."""
+
+    def __init__(self, function: CalibrationFunction) -> None:
+        self.function = function
+
+    def __call__(self, eps: Any) -> Value:
+        return Value(self.function.value(positive_number(eps, "eps", or_zero=True)))
+
+    def envelope(self, eps: Any) -> Value:
+        """The greatest convex function under H, at eps."""
+        return Value(self.function.envelope(positive_number(eps, "eps", or_zero=True)))
+
+    @property
+    def level(self) -> Value:
+        """The greatest eps with H(eps) = 0. If positive, its witness shows the inconsistency."""
+        return Value(self.function.level)
+
+    @property
+    def consistency(self) -> Verdict:
+        """The verdict on the claim that the level is 0."""
+        return self.function.consistency
+
+    def constants(self, R: Any = 1, Q_max: Any = 1) -> tuple[float, float]:
+        """D and M of the quadratic surrogate.
+
+        They hold if |psi(x)| <= R, and P(y | x) = <w_y, psi(x)> with sum |w_y| <= Q_max.
+        """
+        found = self._constants(None, None, R, Q_max)
+        return float(found.D), float(found.M)
+
+    def samples_needed(
+        self, eps: Any, D: Any = None, M: Any = None, *, R: Any = 1, Q_max: Any = 1
+    ) -> SampleSize:
+        """The least n > 4 D^2 M^2 / envelope(eps)^2, for an excess task risk below eps.
+
+        Without D and M, those of `constants` are used. Up to the level there is no such n, and
+        asking for one is `BadInput`.
+        """
+        eps = positive_number(eps, "eps")
+        found = complexity.guarantee(self.function, eps, self._constants(D, M, R, Q_max))
+        if found.steps is None:
+            raise BadInput(
+                f"no number of samples is known to bring the excess task risk below {eps}: the "
+                f"envelope of H there is {report.enclosure(found.envelope)}, and the level of "
+                f"consistency is {self.level}. Ask for an eps above the level."
+            )
+        size = SampleSize(found.steps)
+        size.guarantee = found
+        return size
+
+    def surrogate_samples_needed(
+        self, eps: Any, D: Any = None, M: Any = None, *, R: Any = 1, Q_max: Any = 1
+    ) -> int:
+        """The least n >= 4 D^2 M^2 / eps^2, for an excess surrogate risk of eps over the ball."""
+        constants = self._constants(D, M, R, Q_max)
+        return complexity.surrogate_steps(positive_number(eps, "eps"), constants)
+
+    def _constants(self, D: Any, M: Any, R: Any, Q_max: Any) -> Constants:
+        return complexity.constants(self.function, D, M, R, Q_max)
+
+    def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
+        """Draw H and its envelope, save them if there is a path, and return the figure."""
+        function = self.function
+        return _figure(function.curve(), function.level.lower, report.title(function), path, ax)
+
+    def __repr__(self) -> str:
+        return "\n".join(report.problem_lines(self.function))
+
+
+class Comparison(tuple[Row, ...]):
+    """One row for each task. It prints as a table."""
+
+    def __repr__(self) -> str:
+        return report.comparison_report(self)
+
+
+def calibration(
+    L: Any,
+    surrogate: Any = "quadratic",
+    scores: Any = None,
+    ties: str = "worst",
+    *,
+    timeout: float = DEFAULT_TIMEOUT,
+    tolerance: float = DEFAULT_TOLERANCE,
+) -> Calibration:
+    """The calibration function of a surrogate for a task loss.
+
+    Args:
+        L: The costs, with a row for each prediction: a matrix, one of `tasks`, or a file.
+        surrogate: A name, or a `Loss` of one vector of scores and one label.
+        scores: A matrix F that confines the scores to F theta, or the name of one of the task's.
+        ties: `"worst"` if any label with the top score may be predicted, or `"first"`.
+        timeout: Seconds for each value that needs branch and bound.
+        tolerance: The relative width of an enclosure at which branch and bound stops.
+    """
+    limits = (positive_number(timeout, "timeout"), positive_number(tolerance, "tolerance"))
+    function = CalibrationFunction(
+        tasks.task(L), _text_or_function(surrogate), scores, ties, *map(float, limits)
+    )
+    return Calibration(function)
+
+
+def compare_tasks(
+    entries: int | Iterable[Any], eps: Any, *, R: Any = 1, Q_max: Any = 1, ties: str = "worst"
+) -> Comparison:
+    """The sample complexity of the quadratic surrogate, task by task.
+
+    Each entry is a task or a tuple (task, scores). A number T stands for the 0-1, block and
+    Hamming losses on 2, 4, ..., 2^T labels.
+    """
+    numbers = [positive_number(*each) for each in ((eps, "eps"), (R, "R"), (Q_max, "Q_max"))]
+    given = complexity.growing_tasks(entries) if isinstance(entries, int) else entries
+    pairs = (entry if isinstance(entry, tuple) else (entry, None) for entry in given)
+    rows = [complexity.row(tasks.task(task), scores, *numbers, ties=ties) for task, scores in pairs]
+    if not rows:
+        raise BadInput("there is no task to compare. Give at least one.")
+    return Comparison(rows)
+
+
+def _text_or_function(loss: Any) -> str | Function:
+    found = getattr(loss, "function", loss)
+    if not isinstance(found, str | Function):
+        raise BadInput(f"a surrogate is a name, a formula or a Loss, not a {type(loss).__name__}")
+    return found
+
+
+def _sympy(bound: fmpq | None) -> Any:
+    return sp.oo if bound is None else sp.Rational(int(bound.p), int(bound.q))
+
+
+def _figure(
+    curve: Sequence[Certified],
+    level: fmpq | None,
+    title: str,
+    path: str | PathLike[str] | None,
+    axes: Any,
+) -> Any:
+    from matplotlib import pyplot
+
+    from convexcheck.report.calibration_plot import draw
+
+    axes = axes or pyplot.subplots(layout="constrained")[1]
+    draw(axes, curve, level, title)
+    if path is not None:
+        axes.figure.savefig(path)
+    return axes.figure

@@ -1,0 +1,157 @@
+"""`Loss`: a formula with its declarations, and everything that can be asked of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+from convexcheck.api.calculus import CalculusMethods
+from convexcheck.api.constants import ConstantMethods
+from convexcheck.api.optimize import ProxMethods
+from convexcheck.api.results import Result
+from convexcheck.api.substitution import substituted
+from convexcheck.kernel.errors import BadInput
+from convexcheck.kernel.statement import Function
+from convexcheck.report.domain import domain_lines
+from convexcheck.verify.catalogue import define, state
+from convexcheck.verify.limited import decide_limited
+from convexcheck.verify.outcome import DEFAULT_TIMEOUT
+
+
+class Loss(ConstantMethods, CalculusMethods, ProxMethods):
+    """A real function of some vars, for every value of some params.
+
+    Args:
+        formula: Text such as `"log(1 + exp(-z))"`, or a SymPy expression. Text is never executed.
+        vars: Such as `["z"]` or `["w[n]", "b"]`, or SymPy symbols or matrices of them. If there
+            are none, every name that is not declared is a scalar var.
+        params: Declared likewise. If there are vars, every other name is a scalar param.
+        where: Conditions such as `"delta > 0"`. A SymPy symbol's assumptions count too.
+        defs: Losses that the formula calls by name, as `{"mine": loss}` or
+            `{"mine(z, a)": "exp(-a*z)"}`. Those of `convexcheck.losses` need no entry.
+
+    Raises:
+        BadInput: With the place, the cause and the remedy.
+    """
+
+    def __init__(
+        self,
+        formula: Any,
+        vars: Any = None,
+        params: Any = None,
+        where: Any = None,
+        *,
+        defs: Mapping[str, Loss | str] | None = None,
+    ) -> None:
+        vars, params, where = map(_listed, (vars, params, where))
+        self.symbols: dict[str, Any] = {}  # the user's own SymPy symbols, by name
+        if callable(formula) and not hasattr(formula, "free_symbols"):
+            raise BadInput(
+                "a Loss is a formula, in a string or in SymPy; "
+                "to test Python code, use convexcheck.testing"
+            )
+        if not all(isinstance(item, str) for item in (formula, *vars, *params, *where)):
+            from convexcheck.bridges.sympy_reader import from_sympy
+
+            read = from_sympy(formula, vars, params, where)
+            formula, vars, params, where = read.formula, read.vars, read.params, read.where
+            self.symbols = read.symbols
+        self.function = define(formula, vars, params, where, _definitions(defs or {}))
+
+    @property
+    def formula(self) -> str:
+        return self.function.formula
+
+    @property
+    def vars(self) -> list[str]:
+        """The declarations of the vars, those left implicit included."""
+        return list(map(str, self.function.variables))
+
+    @property
+    def params(self) -> list[str]:
+        """The declarations of the params, those left implicit included."""
+        return list(map(str, self.function.parameters))
+
+    @property
+    def where(self) -> list[str]:
+        return list(self.function.where)
+
+    @property
+    def domain(self) -> str:
+        """The domain in words: `where`, and what the formula needs to be real and finite."""
+        return "; ".join(domain_lines(self.function))
+
+    @cached_property
+    def expr(self) -> Any:
+        """The formula in SymPy, in the user's own symbols or else in real ones.
+
+        SymPy cancels as it builds (`x/x` is 1), so this may be defined where the loss is not.
+        """
+        from convexcheck.bridges.sympy import to_sympy
+
+        return to_sympy(self.function.expr)
+
+    def check(self, claim: str, timeout: float = DEFAULT_TIMEOUT) -> Result:
+        """Prove or refute a claim such as `"convex"`, `"smooth(1/4)"` or `"f >= 1 - z"`.
+
+        The search runs in a worker process. Past `timeout` seconds the verdict is unknown.
+        """
+        if not isinstance(claim, str):
+            raise BadInput(f'a claim is one string, such as "convex", not {claim!r}')
+        if not isinstance(timeout, Real) or not 0 < timeout < math.inf:
+            raise BadInput(f"timeout is a positive number of seconds, not {timeout!r}")
+        statement = state(self.function, claim)
+        return Result(statement, decide_limited(statement, float(timeout)))
+
+    def subs(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Loss:
+        """The loss with numbers, arrays or formulas in place of params, sizes or vars.
+
+        `subs(eps=1)`, `subs(n=3)`, `subs({"lambda": 0.1})` or `subs(z="y*w")`. A float stands for
+        the decimal that Python prints for it. A value that breaks a condition is `BadInput`.
+        """
+        names = {symbol: name for name, symbol in self.symbols.items()}
+        given = {names.get(key, str(key)): value for key, value in (values or {}).items()}
+        return self._with(substituted(self.function, given | named))
+
+    def _with(self, function: Function) -> Loss:
+        loss = Loss.__new__(Loss)
+        kept = {found.name for found in function.declarations}
+        loss.function = function
+        loss.symbols = {name: symbol for name, symbol in self.symbols.items() if name in kept}
+        return loss
+
+    def __str__(self) -> str:
+        return self.formula
+
+    def __repr__(self) -> str:
+        written = self.function.to_json()
+        given = [f"{key}={value!r}" for key, value in written.items() if value and key != "formula"]
+        return f"Loss({', '.join([repr(self.formula), *given])})"
+
+
+def _listed(items: Any) -> list[Any]:
+    """One string, symbol or SymPy matrix stands for a list of one."""
+    if items is None:
+        return []
+    single = isinstance(items, str) or hasattr(items, "free_symbols")
+    return [items] if single or not isinstance(items, Iterable) else list(items)
+
+
+def _definitions(defs: Mapping[str, Loss | str]) -> dict[str, str]:
+    """A Loss is called with its vars and then its params, and brings its own definitions."""
+    found: dict[str, str] = {}
+    for name, body in defs.items():
+        if isinstance(body, Loss):
+            names = [each.name for each in (*body.function.variables, *body.function.parameters)]
+            new = {**body.function.defs, f"{name}({', '.join(names)})": body.formula}
+        elif isinstance(body, str):
+            new = {name: body}
+        else:
+            raise BadInput(f"in defs, give {name} a Loss or a string, not a {type(body).__name__}")
+        for head, text in new.items():
+            if found.setdefault(head, text) != text:
+                raise BadInput(f"{head} has two different definitions; rename one")
+    return found

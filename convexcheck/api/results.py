@@ -1,0 +1,64 @@
+"""The answer to one claim, as users hold it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from convexcheck.kernel.statement import Statement
+from convexcheck.report.terminal import claim_report
+from convexcheck.verify.outcome import Enclosure, Json, Outcome, Verdict
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A verdict with its evidence. It prints as the command line's report.
+
+    It is true if proved and false if refuted. An unknown one is neither: `bool()` raises, so that
+    `if not loss.check("convex")` cannot take a failed search for a counterexample.
+    """
+
+    statement: Statement
+    outcome: Outcome
+
+    @property
+    def claim(self) -> str:
+        return self.statement.claim.text
+
+    @property
+    def verdict(self) -> Verdict:
+        """`"proved"`, `"refuted"` or `"unknown"`."""
+        return self.outcome.verdict
+
+    @property
+    def reason(self) -> str:
+        """Why the claim holds, fails or is undecided, in a line or two."""
+        return self.outcome.reason
+
+    @property
+    def witness(self) -> Json | None:
+        """The counterexample, with exact rationals as strings, which `Fraction` reads."""
+        return self.outcome.witness
+
+    @property
+    def certificate(self) -> Json | None:
+        """The proof as plain data. Saved with `json.dump`, it passes `convexcheck recheck`."""
+        return self.outcome.certificate
+
+    @property
+    def constant(self) -> Enclosure | None:
+        """For a question such as `smooth(?)`, the formulas `.lower` and `.upper`, as text."""
+        return self.outcome.constant
+
+    @property
+    def seconds(self) -> float:
+        return self.outcome.seconds
+
+    def __bool__(self) -> bool:
+        if self.verdict == "unknown":
+            raise ValueError(
+                f"the claim is unknown, so it is neither true nor false; look at .verdict\n{self}"
+            )
+        return self.verdict == "proved"
+
+    def __repr__(self) -> str:
+        return claim_report(self.statement, self.outcome)

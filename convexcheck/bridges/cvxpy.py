@@ -1,0 +1,122 @@
+"""A formula as a CVXPY problem.
+
+The kernel's `Program` has already turned spellings such as log(1 + exp(u)) into atoms, folded the
+constants exactly and decided every sign, so CVXPY is never asked what is convex. Each atom becomes
+a variable above its graph, whose constraint has the duals that a certificate needs. CVXPY's powers
+carry a hidden u >= 0 and round their exponents; `_graph` avoids both.
+"""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexcheck.bridges.cvxpy_form import Floats, Group, StandardForm, is_convex_constraint
+
+# A QP would go to OSQP, whose answers have four digits.
+_SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
+    ("CLARABEL", {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}),
+    ("SCS", {"eps": 1e-9, "max_iters": 20_000}),
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a solver says, which proves nothing. `slopes` has a dual for each row of the form."""
+
+    status: str
+    solver: str
+    x: Floats | None = None
+    slopes: Floats | None = None
+
+
+class Conic:
+    """The CVXPY problem of a program that has no piece, and in which no atom is misused."""
+
+    def __init__(self, form: StandardForm) -> None:
+        self.form = form
+        self.columns = cp.Variable(form.matrix.shape[1])
+        self._duals: list[tuple[Any, Any]] = []  # rows, and their constraint
+        self._constraints: list[Any] = []
+        self._costs = form.matrix[[-1]].toarray()[0]
+        self._uses = np.bincount(form.matrix.indices, minlength=len(self._costs))
+        self._squares: list[Any] = []
+        for group in form.groups:
+            self._add_group(group)
+        rows = np.arange(form.constraints.start, form.constraints.stop)
+        convex = np.array([is_convex_constraint(form.program, k) for k in range(len(rows))], bool)
+        for chosen, equal in ((form.is_equality, True), (convex & ~form.is_equality, False)):
+            if chosen.any():
+                left = self._rows(rows[chosen])
+                self._require(left == 0 if equal else left <= 0, rows[chosen])
+        objective = cp.Minimize(self._costs @ self.columns + form.offset[-1] + sum(self._squares))
+        self.problem = cp.Problem(objective, self._constraints)
+
+    def _rows(self, rows: Any) -> Any:
+        return self.form.matrix[rows] @ self.columns + self.form.offset[rows]
+
+    def _require(self, constraint: Any, rows: Any) -> None:
+        self._constraints.append(constraint)
+        self._duals.append((rows, constraint))
+
+    def _add_group(self, group: Group) -> None:
+        count, arity = group.shape
+        top, arguments = self.columns[group.columns], self._rows(group.rows)
+        if group.kind == "max":
+            self._require(arguments <= top[np.repeat(np.arange(count), arity)], group.rows)
+            return
+        copy = cp.Variable(count * arity)
+        self._require(arguments == copy, group.rows)
+        costs = self._costs[group.columns]
+        if group.atom.is_square and (costs > 0).all() and (self._uses[group.columns] == 1).all():
+            # As part of a quadratic objective, squares are solved faster and to more digits.
+            self._squares.append(cp.sum_squares(cp.multiply(np.sqrt(costs), copy)))
+            self._constraints.append(top == 0)
+            return
+        self._constraints.append(_graph(group, cp.reshape(copy, group.shape, order="C")) <= top)
+
+    def solve(self, attempt: int = 0) -> Answer:
+        """Ask Clarabel or, at the second attempt, SCS."""
+        solver, options = _SOLVERS[attempt]
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self.problem.solve(solver=solver, **options)
+        except (cp.SolverError, ValueError):
+            return Answer("failed", solver)
+        if self.columns.value is None:
+            return Answer(self.problem.status, solver)
+        slopes = np.zeros(len(self.form.forms))
+        for rows, constraint in self._duals:
+            slopes[rows] = np.ravel(constraint.dual_value)
+        return Answer(self.problem.status, solver, self.columns.value[: self.form.size], slopes)
+
+
+def _graph(group: Group, u: Any) -> Any:
+    """The group's atoms as one CVXPY vector. Each row of `u` holds one atom's arguments."""
+    p, first = float(group.atom.order), u[:, 0]
+    match group.kind:
+        case "lse":
+            return cp.log_sum_exp(u, axis=1)
+        case "norm":
+            scaled = cp.multiply(group.numbers ** (1 / p), u)
+            if p == 2:
+                return cp.norm(scaled, 2, axis=1)
+            return cp.hstack([cp.pnorm(row, p, approx=False) for row in scaled])
+        case "exp":
+            return cp.exp(first)
+        case "neglog":
+            return -cp.log(first)
+        case "entropy":
+            return -cp.entr(first)
+        case "power":
+            return cp.square(first) if p == 2 else cp.power(cp.abs(first), p, approx=False)
+        case "root":
+            return -cp.power(first, p, approx=False)
+        case "inverse":
+            return cp.power(first, p, approx=False)
+    raise ValueError(f"CVXPY has no atom for a {group.kind}")

@@ -1,0 +1,306 @@
+"""Differentiation, rule by rule, with the conditions under which each rule applies.
+
+SymPy supplies the derivative of each smooth function. Sums over an index and every kink have
+rules of their own here, since SymPy's drop jumps, capture indices and average over ties.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy as sp
+
+from convexcheck.bridges.sympy import Translator
+from convexcheck.bridges.sympy_nodes import Largest, Supremum, every
+from convexcheck.calculus.errors import NoClosedForm
+from convexcheck.calculus.facts import Facts, related
+from convexcheck.calculus.indices import (
+    REDUCTIONS,
+    Range,
+    body_of,
+    for_all,
+    leaves,
+    range_of,
+    total,
+)
+from convexcheck.calculus.tidy import is_zero
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of a derivation: the derivative of `expression` in `variable` is `result`.
+
+    `rule` is one of sum, multiple, product, quotient, power, chain, absolute value, maximum,
+    minimum, branches and Danskin. The steps for the parts of an expression come before its own.
+    """
+
+    rule: str
+    expression: Any
+    variable: Any
+    result: Any
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where in a formula a part stands, and what it is being differentiated in."""
+
+    variable: Any
+    facts: Facts
+    ranges: tuple[Range, ...] = ()  # of the sums around it
+    guard: Any = sp.true  # the conditions of the branches around it
+    weight: Any = sp.S.One  # the derivative of the whole formula in this part
+    entrywise: bool = False  # whether every other leaf is held fixed
+
+    def times(self, factor: Any) -> "Place":
+        return replace(self, weight=self.weight * factor)
+
+    def under(self, condition: Any) -> "Place":
+        return replace(self, facts=self.facts.given(condition), guard=self.guard & condition)
+
+
+class Differentiator:
+    """Takes derivatives in the `variables`, which are Symbols or IndexedBases.
+
+    Attributes:
+        steps: The derivation so far.
+        needs: Conditions under which, inside the domain, every result so far is the derivative.
+        maximisers: What each new symbol for the place of a maximum stands for.
+    """
+
+    def __init__(self, variables: Iterable[Any], facts: Facts, names: Translator) -> None:
+        self.labels = frozenset(getattr(variable, "label", variable) for variable in variables)
+        self.facts, self.names = facts, names
+        self.steps: list[Step] = []
+        self.needs: dict[Any, None] = {}
+        self.maximisers: dict[Any, Any] = {}
+        self.free: frozenset[Any] = frozenset()
+        self._done: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, expr: Any, variable: Any) -> Any:
+        """The derivative in a symbol or in an entry, whose subscripts may be new indices."""
+        self.free = self.free.union(*(i.free_symbols for i in getattr(variable, "indices", ())))
+        return self.derivative(expr, Place(variable, self.facts))
+
+    def varies(self, expr: Any) -> bool:
+        return not self.labels.isdisjoint(expr.free_symbols)
+
+    def derivative(self, expr: Any, place: Place) -> Any:
+        variable = place.variable
+        if expr == variable:
+            return sp.S.One
+        if place.entrywise and variable not in leaves(expr):
+            return sp.S.Zero
+        if not place.entrywise and not _depends(expr, variable):
+            return sp.S.Zero
+        if isinstance(expr, sp.Indexed):
+            return sp.Mul(*map(sp.KroneckerDelta, expr.indices, variable.indices))
+        key = self.key(expr, place)
+        if key not in self._done:
+            rule, self._done[key] = self.rule(expr, place)
+            if rule and not place.entrywise:
+                self.steps.append(Step(rule, expr, variable, self._done[key]))
+        return self._done[key]
+
+    def key(self, expr: Any, place: Place) -> tuple[Any, ...]:
+        return expr, place.variable, place.entrywise, place.guard, place.ranges
+
+    def require(self, condition: Any, place: Place) -> None:
+        if not place.facts.holds(condition):
+            self.needs[for_all(~place.guard | condition, place.ranges)] = None
+
+    def rule(self, expr: Any, place: Place) -> tuple[str, Any]:
+        """The name of the rule for the head of an expression, and the derivative."""
+        if expr.is_Add:
+            return "sum", sp.Add(*(self.derivative(part, place) for part in expr.args))
+        if expr.is_Mul:
+            return self._product(expr, place)
+        if expr.is_Pow:
+            return "power", self.power(expr.base, expr.exp, place)
+        if isinstance(expr, sp.Sum | sp.Product):
+            return self._loop(expr, place)
+        if isinstance(expr, Largest | Supremum):
+            danskin = self.largest if isinstance(expr, Largest) else self.supremum
+            return "Danskin", danskin(expr, place)
+        if isinstance(expr, sp.Abs):
+            return "absolute value", self.absolute(expr.args[0], place)
+        if isinstance(expr, sp.Max | sp.Min):
+            return "maximum" if expr.func is sp.Max else "minimum", self.extremum(expr, place)
+        if isinstance(expr, sp.Piecewise):
+            return "branches", self.branches(expr, place)
+        if isinstance(expr, sp.sign):
+            return "", self.step(expr.args[0], place)
+        return "chain", self.chain(expr.fdiff(), expr.args[0], place)
+
+    def chain(self, outer: Any, inner: Any, place: Place) -> Any:
+        return outer * self.derivative(inner, place.times(outer))
+
+    def _product(self, expr: Any, place: Place) -> tuple[str, Any]:
+        factors = expr.args
+        parts = [
+            self.chain(sp.Mul(*factors[:k], *factors[k + 1 :]), factor, place)
+            for k, factor in enumerate(factors)
+        ]
+        moving = [factor for factor, part in zip(factors, parts, strict=True) if part != 0]
+        if len(moving) < 2:
+            return "multiple" * (moving != [place.variable]), sp.Add(*parts)
+        divides = any(factor.is_Pow and factor.exp.is_negative for factor in moving)
+        return "quotient" if divides else "product", sp.Add(*parts)
+
+    def power(self, base: Any, exponent: Any, place: Place) -> Any:
+        if self.varies(exponent):
+            self.require(sp.Gt(base, 0, evaluate=False), place)
+            growth = self.chain(base**exponent * sp.log(base), exponent, place)
+            return growth + self.chain(exponent * base ** (exponent - 1), base, place)
+        outer = exponent * base ** (exponent - 1)
+        flat = place.facts.signs(exponent - 1) == {1}  # then the power is flat where its base is 0
+        if flat and isinstance(base, sp.Max) and len(base.args) == 2 and 0 in base.args:
+            return self.chain(outer, sum(base.args), place)
+        if flat and isinstance(base, sp.Abs):
+            return self.chain(outer * sp.sign(base.args[0], evaluate=False), base.args[0], place)
+        if not flat and not exponent.is_Integer:
+            self.require(sp.Ne(base, 0, evaluate=False), place)
+        return self.chain(outer, base, place)
+
+    def _loop(self, loop: Any, place: Place) -> tuple[str, Any]:
+        (index, size), body = range_of(loop), body_of(loop)
+        inner = replace(place, ranges=(*place.ranges, (index, size)))
+        if isinstance(loop, sp.Sum):
+            return "sum", total(self.derivative(body, inner), index, size, self.free)
+        self.require(sp.Ne(body, 0, evaluate=False), inner)
+        slope = self.derivative(body, inner.times(loop / body))
+        return "product", loop * total(slope / body, index, size, self.free)
+
+    def step(self, argument: Any, place: Place) -> Any:
+        self.require(related(argument, {-1, 1}), place)
+        return sp.S.Zero
+
+    def absolute(self, argument: Any, place: Place) -> Any:
+        slope = sp.sign(argument, evaluate=False)
+        if 0 in place.facts.signs(sp.Abs(argument, evaluate=False)):
+            self.require(related(argument, {-1, 1}), place)
+            if not place.ranges:
+                sides = [(side, related(argument, {side})) for side in (-1, 1)]
+                slope = sp.Piecewise(*sides)
+        return self.chain(place.facts.refined(slope), argument, place)
+
+    def extremum(self, expr: Any, place: Place) -> Any:
+        side = 1 if expr.func is sp.Max else -1
+        wins = [
+            sp.And(*(related(arg - other, {side}) for other in expr.args if other != arg))
+            for arg in expr.args
+        ]
+        untied = related(expr.args[1] - expr.args[0], {-1, 1})
+        self.require(untied if len(wins) == 2 else sp.Or(*wins), place)
+        return self.piecewise(list(zip(expr.args, wins, strict=True)), place)
+
+    def branches(self, expr: Any, place: Place) -> Any:
+        """Each branch on its open region, or as written if the slopes meet at every switch."""
+        pairs, passed = [], sp.true
+        closed = self.contact(expr, place) > 1
+        for value, condition in expr.args:
+            region = (passed & condition).to_nnf()
+            if value.is_finite is not False:
+                pairs.append((value, region if closed else self._open(region)))
+            passed &= ~condition
+        if not closed:
+            self.require(sp.Or(*(region for _, region in pairs)), place)
+        return self.piecewise(pairs, place)
+
+    def _open(self, region: Any) -> Any:
+        def strict(relation: Any) -> Any:
+            return sp.false if relation.rel_op == "==" else getattr(relation, "strict", relation)
+
+        return region.replace(lambda part: part.is_Relational and self.varies(part), strict)
+
+    def piecewise(self, pairs: list[tuple[Any, Any]], place: Place) -> Any:
+        """The derivative of each value under its condition. Free indices stay outside."""
+
+        def slopes(inner: Place) -> Any:
+            found = [(self.derivative(v, inner.under(c)), c) for v, c in pairs if c != sp.false]
+            return sp.Piecewise(*found) if any(slope != 0 for slope, _ in found) else sp.S.Zero
+
+        if place.entrywise or self.free.isdisjoint(place.variable.free_symbols):
+            return slopes(place)
+        parts = dict.fromkeys(leaf for value, _ in pairs for leaf in leaves(value))
+        moving = [leaf for leaf in parts if _depends(leaf, place.variable)]
+        outers = [slopes(replace(place, variable=leaf, entrywise=True)) for leaf in moving]
+        return sp.Add(*(self.chain(o, leaf, place) for o, leaf in zip(outers, moving, strict=True)))
+
+    def contact(self, expr: Any, place: Place) -> int:
+        """2 if values and slopes surely meet at each switch of a Piecewise, 1 if values do, else 0."""
+        order = 2
+        for k, (value, condition) in enumerate(expr.args):
+            switches = [r for r in condition.atoms(sp.Rel) if self.varies(r)]
+            if switches and k + 1 == len(expr.args):
+                return 0
+            for relation in switches:
+                gap = value - sp.Piecewise(*expr.args[k + 1 :])
+                order = min(order, self._contact(gap, relation.lhs - relation.rhs, place))
+        return order
+
+    def _contact(self, gap: Any, switch: Any, place: Place) -> int:
+        kink = next((k for k in switch.atoms(sp.Abs) if self.varies(k)), None)
+        if kink is not None:
+            sides = [{kink: side * kink.args[0]} for side in (1, -1)]
+            return min(self._contact(gap.xreplace(s), switch.xreplace(s), place) for s in sides)
+        on_switch = self._solved(switch, place.facts)
+        if on_switch is None or gap.has(sp.oo, -sp.oo):
+            return 0
+
+        def vanishes(expr: Any) -> bool:
+            return is_zero(place.facts.refined(expr.xreplace(on_switch)))
+
+        if not vanishes(gap):
+            return 0
+        moving = {leaf: sp.Dummy(real=True) for leaf in leaves(gap) if self.varies(leaf)}
+        plain, back = gap.xreplace(moving), {dummy: leaf for leaf, dummy in moving.items()}
+        return 1 + all(vanishes(plain.diff(dummy).xreplace(back)) for dummy in back)
+
+    def _solved(self, switch: Any, facts: Facts) -> dict[Any, Any] | None:
+        """The equation switch = 0, solved for a part in which it is linear."""
+        unknown = sp.Dummy(real=True)
+        for part in (*leaves(switch), *sorted(switch.atoms(sp.Pow), key=sp.default_sort_key)):
+            line = switch.xreplace({part: unknown})
+            if self.varies(part) and line.is_polynomial(unknown):
+                slope = line.diff(unknown)
+                if not slope.has(unknown) and 0 not in facts.signs(slope):
+                    return {part: -line.xreplace({unknown: 0}) / slope}
+        return None
+
+    def indexed(self, stem: str, expr: Any, ranges: tuple[Range, ...], **kind: bool) -> Any:
+        """A new symbol, with a subscript for each of these indices that occurs in `expr`."""
+        name = self.names.fresh(stem)
+        used = [(index, size) for index, size in ranges if index in expr.free_symbols]
+        if not used:
+            return sp.Symbol(name, real=True, **kind)
+        indices, shape = zip(*used, strict=True)
+        return sp.IndexedBase(sp.Symbol(name, real=True), shape=shape, real=True)[indices]
+
+    def largest(self, expr: Largest, place: Place) -> Any:
+        if expr not in self.maximisers:
+            self.maximisers[expr] = self.indexed("top", expr, place.ranges, integer=True)
+        top = self.maximisers[expr]
+        best = expr.body.subs(expr.index, top)
+        alone = sp.Eq(expr.index, top) | sp.Lt(expr.body, best, evaluate=False)
+        self.require(every(expr.index, expr.size, alone), place)
+        return self.derivative(best, place)
+
+    def supremum(self, expr: Supremum, place: Place) -> Any:
+        body, over, condition = expr.args
+        if self.varies(condition) or any(i in expr.free_symbols for i, _ in place.ranges):
+            raise NoClosedForm(
+                "Danskin's theorem is applied only to a sup over a fixed set, outside any sum"
+            )
+        self.maximisers[expr] = over
+        self.needs[condition & sp.Eq(body, expr, evaluate=False)] = None
+        return self.derivative(body, place)
+
+
+def _depends(expr: Any, variable: Any) -> bool:
+    free = expr.free_symbols
+    if not isinstance(variable, sp.Indexed) or variable in free:
+        return variable in free
+    if variable.base.label not in free:
+        return False
+    fixed = all(index.is_Integer for index in variable.indices)
+    return not fixed or bool(expr.has(*REDUCTIONS))

@@ -1,0 +1,191 @@
+"""`convexcheck calibration`: H, its envelope, the level of consistency and sample complexity."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from flint import fmpq
+
+from convexcheck.api.substitution import substituted
+from convexcheck.cli import options
+from convexcheck.datafiles import read_rationals
+from convexcheck.kernel.calibration.problem import TIES
+from convexcheck.kernel.calibration.surrogates import NAMES, SIGNATURE
+from convexcheck.kernel.errors import BadInput
+from convexcheck.kernel.statement import Function
+from convexcheck.learning import complexity, tasks
+from convexcheck.learning.calibration.function import (
+    DEFAULT_TOLERANCE,
+    CalibrationFunction,
+    Certified,
+)
+from convexcheck.learning.calibration.inputs import positive_number
+from convexcheck.report import calibration as report
+from convexcheck.verify.catalogue import define
+
+_DEFAULT_SHARES = (fmpq(1, 10), fmpq(1, 2), fmpq(9, 10))
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    subject = parser.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--task", help=f"a CSV file of costs, or one of {tasks.USAGE}")
+    subject.add_argument(
+        "--compare",
+        type=options.positive_integer,
+        metavar="T",
+        help="tabulate the sample complexity of three task losses on up to 2^T labels",
+    )
+    parser.add_argument(
+        "--surrogate",
+        help=f"a formula in the scores s[k] and the label y, or one of {', '.join(NAMES)} "
+        "(default: quadratic)",
+    )
+    for flag, metavar, meaning in (
+        ("--var", "NAME", "the formula's var, if it is not s[k]"),
+        ("--param", "NAME", "a param of the formula, such as Delta[k,k], or its label"),
+        ("--where", "CONDITION", 'a condition of the formula, such as "sum(s) == 0"'),
+        ("--set", "NAME=VALUE", "the value of a param: a number, a list or a file"),
+        ("--eps", "EPS", "an excess task risk (default: 1/10, 1/2 and 9/10 of the greatest)"),
+    ):
+        parser.add_argument(
+            flag, action="append", default=[], metavar=metavar, help=f"{meaning}; may be repeated"
+        )
+    parser.add_argument("--scores", help="free (default), block, separable, or a file with F")
+    parser.add_argument(
+        "--ties", choices=TIES, help="which top label is predicted (default: worst)"
+    )
+    parser.add_argument("--samples", action="store_true", help="add the sample complexity")
+    for flag, meaning in (
+        ("--D", "the radius of SGD's ball (default: the quadratic surrogate's)"),
+        ("--M", "the bound on its gradients (default: the quadratic surrogate's)"),
+        ("--R", "for those defaults, a bound on the features (default: 1)"),
+        ("--Q-max", "and a bound on the model of the labels (default: 1)"),
+    ):
+        parser.add_argument(flag, metavar="NUMBER", help=meaning)
+    parser.add_argument(
+        "--tolerance",
+        type=options.positive_number,
+        default=DEFAULT_TOLERANCE,
+        help=f"the relative width at which branch and bound stops (default: {DEFAULT_TOLERANCE})",
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw H and its envelope")
+    options.add_timeout(parser, per="value that needs branch and bound")
+    options.add_certificates(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    points = [positive_number(text, "--eps", or_zero=True) for text in args.eps]
+    if args.plot:
+        from convexcheck.report.calibration_plot import image_format
+
+        image_format(args.plot)  # fail before the work
+    (_task if args.task is not None else _compare)(args, points)
+    return 0
+
+
+def _task(args: argparse.Namespace, points: list[fmpq]) -> None:
+    folder = options.CertificateFolder(args.certificates)
+    function = CalibrationFunction(
+        tasks.task(args.task),
+        _surrogate(args),
+        args.scores,
+        args.ties or "worst",
+        args.timeout,
+        args.tolerance,
+    )
+    constants = None
+    if args.samples or any((args.D, args.M, args.R, args.Q_max)):
+        constants = complexity.constants(function, args.D, args.M, args.R or 1, args.Q_max or 1)
+        points = [positive_number(eps, "--eps") for eps in points]
+    points = points or [share * (function.reach or 1) for share in _DEFAULT_SHARES]
+    readings = []
+    with options.progress(len(points) + 1, "calibration") as advance:
+        for eps in points:
+            guarantee = constants and complexity.guarantee(function, eps, constants)
+            readings.append(report.Reading(function.value(eps), function.envelope(eps), guarantee))
+            advance()
+        level = function.level
+    results = _saved(folder, [found for r in readings for found in (r.value, r.envelope)] + [level])
+    if args.plot:
+        _plot(args.plot, function.curve(), level.lower, report.title(function))
+    if not args.json:
+        options.print_text(report.calibration_report(function, readings))
+        return
+    document = {
+        "task": function.task.name,
+        "surrogate": function.statement["surrogate"],
+        "scores": args.scores or "free",
+        "ties": function.problem.ties,
+        "consistency": function.consistency,
+        "results": results,
+    }
+    samples = [report.guarantee_json(r.guarantee) for r in readings if r.guarantee]
+    options.print_json({**document, "samples": samples} if samples else document)
+
+
+def _compare(args: argparse.Namespace, points: list[fmpq]) -> None:
+    _refuse(args, "--compare", "surrogate var param where set scores ties D M plot")
+    if len(points) > 1:
+        raise BadInput("--compare takes one --eps.")
+    folder = options.CertificateFolder(args.certificates)
+    eps = positive_number(points[0] if points else _DEFAULT_SHARES[0], "--eps")
+    bounds = positive_number(args.R or 1, "--R"), positive_number(args.Q_max or 1, "--Q-max")
+    rows = []
+    with options.progress(3 * args.compare, "tasks") as advance:
+        for task, scores in complexity.growing_tasks(args.compare):
+            rows.append(complexity.row(task, scores, eps, *bounds))
+            advance()
+    envelopes = _saved(folder, [row.guarantee.envelope for row in rows])
+    if args.json:
+        options.print_json({"results": list(map(report.row_json, rows, envelopes))})
+    else:
+        options.print_text(report.comparison_report(rows))
+
+
+def _surrogate(args: argparse.Namespace) -> str | Function:
+    text: str = "quadratic" if args.surrogate is None else args.surrogate
+    if text.isidentifier():
+        _refuse(args, f"the surrogate {text}", "var param where set")
+    if not any((args.var, args.param, args.where, args.set)):
+        return text
+    label = () if any("range" in param for param in args.param) else SIGNATURE[1]
+    return _with_values(
+        define(text, args.var or SIGNATURE[0], [*label, *args.param], args.where), args
+    )
+
+
+def _with_values(function: Function, args: argparse.Namespace) -> Function:
+    ranks = {found.name: len(found.shape) for found in function.declarations}
+    values: dict[str, Any] = {}
+    for setting in args.set:
+        name, equals, text = map(str.strip, setting.partition("="))
+        if not equals or name in values:
+            raise BadInput(f"cannot read --set {setting}. Write NAME=VALUE, once for each name.")
+        values[name] = text
+        if ranks.get(name) and not text.startswith("["):
+            rows = [list(map(str, row)) for row in read_rationals(text)]
+            values[name] = rows if ranks[name] > 1 else [entry for row in rows for entry in row]
+    return substituted(function, values) if values else function
+
+
+def _refuse(args: argparse.Namespace, subject: str, names: str) -> None:
+    for name in names.split():
+        if getattr(args, name):
+            raise BadInput(f"--{name.replace('_', '-')} does not apply to {subject}. Leave it out.")
+
+
+def _saved(folder: options.CertificateFolder, found: Sequence[Certified]) -> list[dict[str, Any]]:
+    return [
+        report.certified_json(each, folder.save(each.quantity, number, each.certificate))
+        for number, each in enumerate(found, 1)
+    ]
+
+
+def _plot(path: Path, curve: Sequence[Certified], level: fmpq | None, title: str) -> None:
+    from convexcheck.report.calibration_plot import image
+
+    options.write_file(path, image(path, curve, level, title))

@@ -1,0 +1,34 @@
+"""`convexcheck check`: decide every claim of one or more claims files."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from convexcheck.cli import claims, options
+from convexcheck.report.terminal import file_report
+from convexcheck.verify.claims_file import read_claims
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="TOML, with a table [loss.NAME] a loss"
+    )
+    claims.add_options(parser)
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML, for CI")
+
+
+def run(args: argparse.Namespace) -> int:
+    listed = [claim for file in args.files for claim in read_claims(file)]
+    findings = claims.decide_all(
+        [claim.name for claim in listed],
+        [claim.statement for claim in listed],
+        args,
+        [claim.place for claim in listed],
+    )
+    code = claims.conclude(findings, file_report, args)
+    if args.junit is not None:
+        from convexcheck.report.junit import junit_xml
+
+        options.write_file(args.junit, junit_xml(" ".join(map(str, args.files)), findings))
+    return code

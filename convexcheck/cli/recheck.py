@@ -1,0 +1,85 @@
+"""`convexcheck recheck`: replay certificates with the kernel alone."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from convexcheck.cli import options
+from convexcheck.kernel.certificate import check
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.report.certificates import recheck_report
+from convexcheck.verify.reading import read_text
+
+MAX_CHARACTERS = 200_000_000
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="FILE", help="a certificate, or a folder of them"
+    )
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    files = [file for path in args.paths for file in _files(path)]
+    results = []
+    with options.progress(len(files), "certificates") as advance:
+        for file in files:
+            results.append(_result(file))
+            advance()
+    if args.json:
+        options.print_json({"results": results})
+    else:
+        options.print_text(recheck_report(results))
+    return 0 if all(result["accepted"] for result in results) else 1
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise BadInput(f"there is no file {path}. `--certificates DIR` saves certificates.")
+    files = sorted(path.glob("*.json")) if path.is_dir() else [path]
+    if not files:
+        raise BadInput(f"{path} holds no .json file. `--certificates {path}` saves some there.")
+    return files
+
+
+def _result(file: Path) -> dict[str, Any]:
+    try:
+        certificate = _read(file)
+        checked = check(certificate)
+    except (Rejected, BadInput) as error:
+        return {"file": str(file), "accepted": False, "reason": str(error)}
+    except MemoryError:
+        return {
+            "file": str(file),
+            "accepted": False,
+            "reason": "it needs more memory than there is",
+        }
+    return {
+        "file": str(file),
+        "accepted": True,
+        "statement": certificate["statement"],
+        "shown": checked.shown,
+        "reason": checked.reason,
+    }
+
+
+def _read(file: Path) -> Any:
+    text = read_text(file, MAX_CHARACTERS)
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise Rejected(f"this is not JSON, or it is cut off: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """With a key given twice, a reader could believe one statement while another is checked."""
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise Rejected(f"the key {key!r} is given twice")
+    return table

@@ -1,0 +1,1 @@
+"""Calibration: how much surrogate risk a given excess of task risk must cost."""

@@ -1,0 +1,66 @@
+"""Check a statement of the kind "calibration".
+
+It says that a `quantity` (H or its envelope at `eps`, or the level) lies between `lower` and
+`upper`, for a `task` matrix, `scores` (null if free), `ties` and a `surrogate`. Statements about
+a binary margin loss have the key `margin` instead.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flint import fmpq
+
+from convexcheck.kernel.calibration import margin, numbers, values
+from convexcheck.kernel.calibration.problem import Cover, Problem
+from convexcheck.kernel.calibration.values import Bounds
+from convexcheck.kernel.checked import Checked
+from convexcheck.kernel.errors import Rejected
+
+SYMBOLS = {"value": "H({})", "envelope": "the convex envelope of H at {}", "level": "the level"}
+
+
+def check(statement: dict[str, Any], proof: Any) -> Checked:
+    if "margin" in statement:
+        return margin.check(statement, proof)
+    return check_covered(Cover(Problem(statement), numbers.record(proof)), statement, proof)
+
+
+def check_covered(cover: Cover, statement: dict[str, Any], proof: dict[str, Any]) -> Checked:
+    """The rest of `check`, for a cover that was built from this statement and proof."""
+    quantity = numbers.record(statement, "quantity", "lower", "upper")["quantity"]
+    eps = numbers.ZERO if quantity == "level" else numbers.rational(statement.get("eps"))
+    lower, upper = enclose(cover, quantity, eps, proof)
+    said = [None if statement[end] == "inf" else numbers.rational(statement[end]) for end in _ENDS]
+    if not (_at_most(said[0], lower) and _at_most(upper, said[1])):
+        raise Rejected(f"the proof gives only [{_text(lower)}, {_text(upper)}]")
+    problem, name = cover.problem, SYMBOLS[quantity].format(eps)
+    surrogate = statement["surrogate"]
+    relation = "=" if said[0] == said[1] else "in"
+    bounds = _text(said[0]) if said[0] == said[1] else f"[{', '.join(map(_text, said))}]"
+    return Checked(
+        f"{name} {relation} {bounds}, for the {problem.k} by {problem.m} task loss given, "
+        f"the surrogate {surrogate if isinstance(surrogate, str) else surrogate['formula']}, "
+        f"{'free' if statement['scores'] is None else 'constrained'} scores and ties {problem.ties}",
+        f"by a witness, and by duality on {len(cover.pairs)} pair(s) of labels that stand for all",
+    )
+
+
+def enclose(cover: Cover, quantity: str, eps: fmpq, proof: dict[str, Any]) -> Bounds:
+    """The bounds that a proof gives."""
+    if quantity not in SYMBOLS or not eps >= 0:
+        raise Rejected(f"the quantity is not one of {list(SYMBOLS)}, or eps is negative")
+    if quantity == "level":
+        return values.level(cover, proof)
+    return (values.value if quantity == "value" else values.envelope)(cover, eps, proof)
+
+
+_ENDS = ("lower", "upper")
+
+
+def _at_most(small: fmpq | None, large: fmpq | None) -> bool:
+    return large is None or (small is not None and bool(small <= large))
+
+
+def _text(bound: fmpq | None) -> str:
+    return "inf" if bound is None else str(bound)

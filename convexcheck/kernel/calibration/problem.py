@@ -1,0 +1,132 @@
+"""A calibration problem, and the pairs of labels that a lower bound must cover."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import Any
+
+from flint import fmpq_mat
+
+from convexcheck.kernel.calibration import numbers
+from convexcheck.kernel.calibration.numbers import Vector, column
+from convexcheck.kernel.calibration.span import Span
+from convexcheck.kernel.calibration.surrogates import surrogate_of
+from convexcheck.kernel.errors import BadInput, Rejected
+
+MAX_LABELS = 2048
+MAX_PAIRS = 100_000
+TIES = ("worst", "first")
+
+
+class Problem:
+    """The task loss L, the span of the scores, the tie rule and the surrogate of a statement."""
+
+    def __init__(self, statement: dict[str, Any]) -> None:
+        numbers.record(statement, "task", "scores", "ties", "surrogate")
+        self.costs = numbers.matrix(statement["task"])
+        self.k, self.m = len(self.costs), len(self.costs[0])
+        if not 2 <= min(self.k, self.m) <= max(self.k, self.m) <= MAX_LABELS:
+            raise Rejected(f"a task has from 2 to {MAX_LABELS} rows and columns")
+        self.ties = statement["ties"]
+        if self.ties not in TIES:
+            raise Rejected(f"the tie rule is not one of {TIES}")
+        scores = statement["scores"]
+        spanning = None if scores is None else numbers.matrix(numbers.listed(scores, self.k))
+        self.span, self.surrogate = surrogate_of(
+            statement["surrogate"], self.costs, Span(self.k, spanning)
+        )
+
+    def gaps(self, best: int, top: int) -> Vector:
+        return tuple(a - b for a, b in zip(self.costs[top], self.costs[best], strict=True))
+
+    def predictable(self, proof: Any) -> list[int]:
+        """The labels that can be predicted. Under `worst` all can, as the scores 0 show.
+
+        Under `first`, each label has a theta at which it wins, or multipliers which show that
+        being on top ties it with an earlier label.
+        """
+        if self.ties == "worst" or self.span.basis is None:
+            return list(range(self.k))
+        labels = []
+        for label, entry in enumerate(numbers.listed(proof, self.k)):
+            if "wins" in numbers.record(entry):
+                theta = numbers.vector(entry["wins"], self.span.basis.ncols())
+                f = (self.span.basis * column(theta)).entries()
+                if f.index(max(f)) != label:
+                    raise Rejected(f"label {label} does not win where it is said to")
+                labels.append(label)
+            else:
+                multipliers = numbers.weights(entry.get("loses"), self.k)
+                d = fmpq_mat([numbers.lead(label, multipliers, self.k)]) * self.span.basis
+                if any(d.entries()) or not any(c < label and w > 0 for c, w in multipliers):
+                    raise Rejected(f"label {label} is not shown to lose always")
+        return labels
+
+    def is_symmetry(self, labels: Sequence[int], truths: Sequence[int]) -> bool:
+        """Whether these permutations of the rows and columns of L preserve the problem."""
+        permuted = itemgetter(*truths)
+        return (
+            all(permuted(self.costs[to]) == row for to, row in zip(labels, self.costs, strict=True))
+            and self.span.invariant(labels)
+            and self.surrogate.invariant(labels, truths)
+        )
+
+
+class Cover:
+    """The labels that can be predicted, and pairs (best, top) that stand for all their pairs.
+
+    A symmetry maps the problem of one pair to that of another. So one `top` from each orbit is
+    enough, and with it one `best` from each orbit of the symmetries that fix `top`.
+    """
+
+    def __init__(self, problem: Problem, proof: dict[str, Any]) -> None:
+        self.problem = problem
+        self.labels = problem.predictable(proof.get("labels"))
+        symmetries = [
+            self._symmetry(entry) for entry in numbers.listed(proof.get("symmetries", []))
+        ]
+        self.pairs: list[tuple[int, int]] = []
+        for top in _representatives(self.labels, symmetries):
+            fixing = [symmetry for symmetry in symmetries if symmetry[top] == top]
+            self.pairs += [(i, top) for i in _representatives(self.labels, fixing) if i != top]
+            if len(self.pairs) > MAX_PAIRS:
+                raise BadInput(
+                    f"the task has more than {MAX_PAIRS:,} pairs of labels that no symmetry "
+                    "relates, the limit. Use fewer labels."
+                )
+
+    def _symmetry(self, entry: object) -> list[int]:
+        rows, columns = numbers.listed(entry, 2)
+        labels, truths = _permutation(rows, self.problem.k), _permutation(columns, self.problem.m)
+        keeps_labels = sorted(labels[label] for label in self.labels) == self.labels
+        if not (keeps_labels and self.problem.is_symmetry(labels, truths)):
+            raise Rejected("a permutation is not a symmetry of the problem")
+        return labels
+
+
+def _permutation(entries: object, count: int) -> list[int]:
+    images = [numbers.index(entry, count) for entry in numbers.listed(entries, count)]
+    if len(set(images)) != count:
+        raise Rejected("a symmetry is not a permutation")
+    return images
+
+
+def orbit(start: int, permutations: Sequence[Sequence[int]]) -> set[int]:
+    found, pending = {start}, [start]
+    while pending:
+        point = pending.pop()
+        new = {permutation[point] for permutation in permutations} - found
+        found |= new
+        pending += new
+    return found
+
+
+def _representatives(points: Iterable[int], permutations: Sequence[Sequence[int]]) -> list[int]:
+    seen: set[int] = set()
+    firsts = []
+    for point in points:
+        if point not in seen:
+            firsts.append(point)
+            seen |= orbit(point, permutations)
+    return firsts

@@ -1,0 +1,100 @@
+"""A function with a value for each size and param, read from a statement."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count
+from math import prod
+from typing import Any
+
+from flint import fmpq
+
+from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.expr import Declaration, Expr, walk
+from convexcheck.kernel.optimality.flatten import MAX_PARTS, Flattening
+from convexcheck.kernel.optimality.forms import ONE, Form, number
+from convexcheck.kernel.optimality.pieces import Piece
+from convexcheck.kernel.optimality.program import Program
+from convexcheck.kernel.statement import Function
+
+
+class Problem:
+    """`parts` lists the distinct parts of the formula and its conditions, arguments first."""
+
+    def __init__(self, statement: Mapping[str, Any]) -> None:
+        self.function = function = Function.from_json(statement)
+        self.sizes: dict[str, int] = dict(statement["sizes"])
+        whole = all(type(size) is int and 1 <= size <= MAX_PARTS for size in self.sizes.values())
+        if set(self.sizes) != set(function.sizes) or not whole:
+            raise Rejected("sizes gives each size of the formula a positive integer")
+        self.data = self.read(function.parameters, statement["data"])
+        self.size = sum(prod(self.shape(var)) for var in function.variables)
+        if self.size > MAX_PARTS:
+            raise Rejected(f"the vars have more than {MAX_PARTS:,} entries")
+        self.objective, *self.conditions = _shared(function.expr, *function.conditions)
+        self.parts = list(walk(self.objective, *self.conditions))
+
+    def shape(self, name: Declaration) -> tuple[int, ...]:
+        return tuple(self.sizes[size] if isinstance(size, str) else size for size in name.shape)
+
+    def read(self, names: Sequence[Declaration], arrays: Mapping[str, Any]) -> dict[str, Any]:
+        """One nested list of numbers for each name, of the declared shape."""
+        if set(arrays) != {name.name for name in names}:
+            raise Rejected(f"expected values for {', '.join(map(str, names)) or 'nothing'}")
+        found = {name.name: _numbers(arrays[name.name], self.shape(name)) for name in names}
+        for name in names:
+            if name.labels is not None:
+                k = self.sizes[name.labels] if isinstance(name.labels, str) else name.labels
+                if not all(y.q == 1 and 0 <= y < k for y in _entries(found[name.name])):
+                    raise Rejected(f"the values do not fit {name}")
+        return found
+
+    def point(self, arrays: Mapping[str, Any]) -> list[fmpq]:
+        """The entries of the vars, in the order of the slots."""
+        return list(_entries(list(self.read(self.function.variables, arrays).values())))
+
+    def pieces(self, records: Sequence[Mapping[str, Any]]) -> list[Piece]:
+        parts = self.parts
+        return [
+            Piece(parts[record["part"]], [parts[k] for k in record["arguments"]], record["sign"])
+            for record in records
+        ]
+
+    def program(self, pieces: Sequence[Piece] = ()) -> Program:
+        slots = count()
+        variables = {
+            var.name: _filled(self.shape(var), lambda: Form({next(slots): ONE}))
+            for var in self.function.variables
+        }
+        program = Program(self.size)
+        flattening = Flattening(program, {**self.data, **variables}, self.sizes, pieces)
+        flattening.run(self.objective, self.conditions)
+        return program
+
+
+def _shared(*roots: Expr) -> list[Expr]:
+    """The same formulas, in which parts that are written alike are one object."""
+    alike: dict[tuple[object, ...], Expr] = {}
+    copies: dict[Expr, Expr] = {}
+    for expr in walk(*roots):
+        key = (expr.op, tuple(copies[arg] for arg in expr.args), expr.shape, expr.data)
+        copies[expr] = alike.get(key) or alike.setdefault(key, Expr(*key))
+    return [copies[root] for root in roots]
+
+
+def _numbers(array: Any, shape: tuple[int, ...]) -> Any:
+    if not shape:
+        return number(array)
+    if not isinstance(array, list) or len(array) != shape[0]:
+        raise Rejected("an array does not have its declared shape")
+    return [_numbers(row, shape[1:]) for row in array] if shape[1:] else list(map(number, array))
+
+
+def _filled(shape: tuple[int, ...], entry: Callable[[], Form]) -> Any:
+    return [_filled(shape[1:], entry) for _ in range(shape[0])] if shape else entry()
+
+
+def _entries(array: Any) -> Iterator[fmpq]:
+    if isinstance(array, list):
+        for row in array:
+            yield from _entries(row)
+    else:
+        yield array

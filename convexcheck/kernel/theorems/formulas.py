@@ -1,0 +1,298 @@
+"""From the text of a formula in a proof file to a term."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+from itertools import pairwise
+
+from flint import fmpq
+
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.syntax import Node
+from convexcheck.kernel.theorems import terms
+from convexcheck.kernel.theorems.terms import (
+    INTEGER,
+    ONE,
+    OUTCOME,
+    PROP,
+    REAL,
+    VECTOR,
+    ZERO,
+    Sort,
+    Term,
+    abstract,
+    make,
+    minus,
+    negate,
+    number,
+)
+
+# A random variable is read at this outcome, which `E` binds, or else the formula as a whole.
+NOW = terms.variable("@", OUTCOME)
+DOMAINS: dict[str, Sort] = {
+    "reals": REAL,
+    "integers": INTEGER,
+    "naturals": INTEGER,
+    "vectors": VECTOR,
+    "sequences": (INTEGER, REAL),
+}
+
+
+def _extreme(sign: int, a: Term, b: Term) -> Term:
+    gap = make("mul", number(sign), make("abs", minus(a, b)))
+    return make("mul", number(fmpq(1, 2)), make("add", a, b, gap))
+
+
+def _epigraph(function: Term) -> Term:
+    point = terms.fresh("(point)", terms.domain(function), function)
+    height = terms.fresh("(height)", REAL, function)
+    return abstract(point, abstract(height, make("le", make("app", function, point), height)))
+
+
+# Abbreviations, each with its number of arguments.
+_SHORT: dict[str, tuple[int, Callable[..., Term]]] = {
+    "E": (1, lambda x: make("expect", abstract(NOW, x))),
+    "known": (2, lambda x, k: make("known", abstract(NOW, x), k)),
+    "implies": (2, lambda a, b: terms.implies([a], b)),
+    "max": (2, lambda a, b: _extreme(1, a, b)),
+    "min": (2, lambda a, b: _extreme(-1, a, b)),
+    "relu": (1, lambda a: _extreme(1, a, ZERO)),
+    "epigraph": (1, _epigraph),
+}
+_PLAIN = {"sqrt", "abs", "exp", "log", "dot", "norm", "grad", "proj", "dual", "convex", "closed"}
+_PLAIN |= {"differentiable", "smooth", "strongly_convex", "lipschitz", "is_norm"}
+_BINDERS = {"sum", "mean", "max", "min", "all", "any"}
+RESERVED = {*_SHORT, *_PLAIN, *_BINDERS, *DOMAINS, "range", "subdiff", "past"}
+
+
+def describe(sort: Sort) -> str:
+    if isinstance(sort, str):
+        return f"an {sort}" if sort[0] in "io" else f"a {sort}"
+    if sort[1] in (PROP, (REAL, PROP)):
+        return "a set"
+    return "a sequence" if sort[0] == INTEGER else "a function"
+
+
+class Reader:
+    """Reads the nodes of one text, in which each name stands for a term."""
+
+    def __init__(self, text: str, names: Mapping[str, Term]) -> None:
+        self.text, self.names = text, names
+
+    def fail(self, node: Node, message: str) -> BadInput:
+        return BadInput(message, self.text, node.span)
+
+    def read(self, node: Node) -> Term:
+        method: Callable[[Node], Term] | None = getattr(self, f"_read_{node.kind}", None)
+        if method is None:
+            raise self.fail(node, "this has no meaning in a proof file; see docs/proofs.md")
+        return method(node)
+
+    def build(self, node: Node, builder: Callable[..., Term], *args: Term) -> Term:
+        try:
+            return builder(*args)
+        except Rejected as error:
+            if "levels" in str(error):
+                raise self.fail(node, f"{error}; split it up") from None
+            found = " and ".join(describe(arg.sort) for arg in args) or "nothing"
+            remedy = "; write dot(x, y) or norm(x)" if node.kind in ("mul", "pow") else ""
+            raise self.fail(node, f"this does not apply to {found}{remedy}") from None
+
+    def make(self, node: Node, op: str, *args: Term) -> Term:
+        if any(arg.sort == VECTOR for arg in args) and op in ("add", "eq"):
+            args = tuple(terms.ORIGIN if arg is ZERO else arg for arg in args)
+        return self.build(node, lambda *given: make(op, *given), *args)
+
+    def proposition(self, node: Node) -> Term:
+        formula = self.read(node)
+        if formula.sort != PROP:
+            raise self.fail(node, f"this is {describe(formula.sort)}; state a claim such as a <= b")
+        return formula
+
+    def integer(self, node: Node) -> Term:
+        term = self.read(node)
+        if term.sort != INTEGER:
+            raise self.fail(node, f"this is {describe(term.sort)}, where an integer is needed")
+        return term
+
+    def _read_number(self, node: Node) -> Term:
+        return number(node.value)
+
+    def _read_name(self, node: Node) -> Term:
+        if node.value not in self.names:
+            remedy = f"declare it first, as in `for {node.value}: real`"
+            raise self.fail(node, f"`{node.value}` is not declared; {remedy}")
+        return self.names[node.value]
+
+    def _read_add(self, node: Node) -> Term:
+        return self.make(node, "add", *map(self.read, node.children))
+
+    def _read_neg(self, node: Node) -> Term:
+        term = self.read(node.children[0])
+        return number(-term.data) if term.op == "number" else self.make(node, "mul", number(-1), term)
+
+    def _read_mul(self, node: Node) -> Term:
+        product = self.read(node.children[0])
+        for child in node.children[1:]:
+            factor = self.read(child.children[0] if child.kind == "inv" else child)
+            if child.kind != "inv":
+                pair = (factor, product) if product.sort == VECTOR else (product, factor)
+                product = self.make(node, "mul", *pair)
+            elif product.op == factor.op == "number" and factor.data:
+                product = number(product.data / factor.data)
+            elif product.sort == VECTOR:
+                product = self.make(node, "mul", self.make(child, "div", ONE, factor), product)
+            else:
+                product = self.make(node, "div", product, factor)
+        return product
+
+    def _read_matmul(self, node: Node) -> Term:
+        return self.make(node, "dot", *map(self.read, node.children))
+
+    def _read_pow(self, node: Node) -> Term:
+        base, exponent = map(self.read, node.children)
+        if exponent.op != "number" or exponent.data.q > 2:
+            return self.make(node, "pow", base, exponent)
+        base = self.make(node, "sqrt", base) if exponent.data.q == 2 else base
+        power = self.make(node, "pow", base, number(abs(exponent.data.p)))
+        return power if exponent.data >= 0 else self.make(node, "div", ONE, power)
+
+    def _read_not(self, node: Node) -> Term:
+        return negate(self.proposition(node.children[0]))
+
+    def _read_and(self, node: Node) -> Term:
+        return terms.both(map(self.proposition, node.children))
+
+    def _read_or(self, node: Node) -> Term:
+        return terms.either(map(self.proposition, node.children))
+
+    def _read_compare(self, node: Node) -> Term:
+        links = []
+        for sign, (left, right) in zip(node.value, pairwise(node.children), strict=True):
+            if sign == "in":
+                members = left.children if left.kind == "tuple" else (left,)
+                links.append(self.member(right, *map(self.read, members)))
+                continue
+            a, b = self.read(left), self.read(right)
+            sides = (b, a) if sign in (">=", "<") else (a, b)
+            link = self.make(node, "eq" if sign in ("==", "!=") else "le", *sides)
+            links.append(negate(link) if sign in ("<", ">", "!=") else link)
+        return terms.both(links)
+
+    def member(self, where: Node, *members: Term) -> Term:
+        """The formula `members in where`."""
+        if (where.kind, where.value) == ("call", "subdiff"):
+            args = [self.read(child) for child in where.children]
+            if len(args) == 2 and args[1].sort == VECTOR and members == (ZERO,):
+                members = (terms.ORIGIN,)
+            return self.make(where, "subgradient", *args, *members)
+        if (where.kind, where.value) == ("call", "range") and members[0].sort == INTEGER:
+            start, stop = self.bounds(where)
+            return terms.both([make("le", start, members[0]), terms.less(members[0], stop)])
+        formula = self.apply(where, self.read(where), *members)
+        if formula.sort != PROP:
+            raise self.fail(where, "this is no set of such things")
+        return formula
+
+    def bounds(self, node: Node) -> tuple[Term, Term]:
+        if len(node.children) not in (1, 2):
+            raise self.fail(node, "write range(n) or range(start, stop)")
+        *_, start, stop = ZERO, *map(self.integer, node.children)
+        return start, stop
+
+    def apply(self, node: Node, function: Term, *args: Term) -> Term:
+        for arg in args:
+            on_vectors = isinstance(function.sort, tuple) and function.sort[0] == VECTOR
+            function = self.make(
+                node, "app", function, terms.ORIGIN if on_vectors and arg is ZERO else arg
+            )
+        return function
+
+    def _read_index(self, node: Node) -> Term:
+        base, *subscripts = node.children
+        if (base.kind, base.value) != ("name", "E"):
+            return self.apply(node, self.read(base), *map(self.read, subscripts))
+        if len(subscripts) != 1:
+            raise self.fail(node, "write E[X] or E[X | past(k)]")
+        if subscripts[0].kind != "or":
+            return self.build(node, _SHORT["E"][1], self.read(subscripts[0]))
+        body, past, *more = subscripts[0].children
+        if more or (past.kind, past.value, len(past.children)) != ("call", "past", 1):
+            raise self.fail(past, "write a conditional expectation as E[X | past(k)]")
+        time = self.integer(past.children[0])
+        return self.make(node, "given", abstract(NOW, self.read(body)), time, NOW)
+
+    def _read_call(self, node: Node) -> Term:
+        name = node.value
+        if name in _BINDERS and [child.kind for child in node.children] == ["for"]:
+            return self.comprehension(node, name, *node.children[0].children)
+        args = [self.read(child) for child in node.children]
+        if name in self.names:
+            return self.apply(node, self.names[name], *args)
+        if name in ("max", "min") and len(args) > 2:
+            return self.build(node, lambda *each: reduce(_SHORT[name][1], each), *args)
+        if name in _SHORT and len(args) == _SHORT[name][0]:
+            return self.build(node, _SHORT[name][1], *args)
+        if name == "norm" and args[1:] == [number(2)]:
+            args.pop()
+        if name in _PLAIN:
+            return self.make(node, name, *args)
+        if name in RESERVED:
+            raise self.fail(node, f"`{name}` is not used like this; see docs/proofs.md")
+        raise self.fail(node, f"`{name}` is not declared; write `for {name}: function` first")
+
+    def comprehension(self, node: Node, name: str, body: Node, *clauses: Node) -> Term:
+        if name in ("all", "any"):
+            formula = self.quantify(body, list(clauses), exists=name == "any")
+            return negate(formula) if name == "any" else formula
+        over = clauses[0].children[0]
+        if len(clauses) > 1 or (over.kind, over.value) != ("call", "range"):
+            raise self.fail(node, f"write {name}(... for k in range(n)), with one loop and no `if`")
+        start, stop = self.bounds(over)
+        length = stop if start is ZERO else minus(stop, start)
+        index = self.local(clauses[0], INTEGER)
+        shifted = index if start is ZERO else make("add", index, start)
+        entry = Reader(self.text, {**self.names, clauses[0].value: shifted}).read(body)
+        if name == "min":
+            flipped = abstract(index, self.make(node, "mul", number(-1), entry))
+            return make("mul", number(-1), self.make(node, "greatest", flipped, length))
+        whole = self.make(node, "greatest" if name == "max" else "sum", abstract(index, entry), length)
+        return make("mul", make("div", ONE, length), whole) if name == "mean" else whole
+
+    def local(self, loop: Node, sort: Sort) -> Term:
+        """The variable of a loop, under a name that nothing in scope can mention."""
+        if loop.value in RESERVED:
+            raise self.fail(loop, f"`{loop.value}` is a reserved word; choose another name")
+        return terms.variable(f"({loop.value} at {loop.span[0]})", sort)
+
+    def quantify(self, body: Node, clauses: list[Node], *, exists: bool) -> Term:
+        """For all values that the clauses allow, the body; or its negation, if `exists`."""
+        reader, names, guards = self, [], []
+        for clause in clauses:
+            over = clause.children[0]
+            if clause.kind == "filter":
+                guards.append(reader.proposition(over))
+                continue
+            if over.kind == "name" and over.value in DOMAINS:
+                name = self.local(clause, DOMAINS[over.value])
+                guards += [make("le", ZERO, name)] if over.value == "naturals" else []
+            else:
+                name = self.local(clause, reader.element_sort(over))
+                guards.append(reader.member(over, name))
+            names.append(name)
+            reader = Reader(self.text, {**reader.names, clause.value: name})
+        formula = reader.proposition(body)
+        formula = terms.implies(guards, negate(formula) if exists else formula)
+        for name in reversed(names):
+            formula = terms.for_all(name, formula)
+        return formula
+
+    def element_sort(self, over: Node) -> Sort:
+        if (over.kind, over.value) == ("call", "range"):
+            return INTEGER
+        is_subdiff = (over.kind, over.value) == ("call", "subdiff") and over.children
+        holder = self.read(over.children[0] if is_subdiff else over)
+        if not isinstance(holder.sort, tuple):
+            raise self.fail(over, f"a loop runs over a set, a range or one of {', '.join(DOMAINS)}")
+        return holder.sort[0]

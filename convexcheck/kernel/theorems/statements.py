@@ -1,0 +1,163 @@
+"""The statement of a theorem: its `for`, `assume` and `let` lines, and a last `show` line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.syntax import parse
+from convexcheck.kernel.theorems import terms
+from convexcheck.kernel.theorems.defined import meaning
+from convexcheck.kernel.theorems.formulas import NOW, RESERVED, Reader
+from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, PROP, REAL, VECTOR, Sort, Term, make
+
+NAME = r"[^\W\d]\w*"
+# Each noun's sort, and what it assumes of its object, which is called `it`.
+_NOUNS: dict[str, tuple[Sort, str]] = {
+    "real function": ((REAL, REAL), ""),
+    "set of pairs": ((VECTOR, (REAL, PROP)), ""),
+    "set of integers": ((INTEGER, PROP), ""),
+    "real": (REAL, ""),
+    "integer": (INTEGER, ""),
+    "natural": (INTEGER, "0 <= it"),
+    "vector": (VECTOR, ""),
+    "function": ((VECTOR, REAL), ""),
+    "norm": ((VECTOR, REAL), "is_norm(it)"),
+    "set": ((VECTOR, PROP), ""),
+}
+_ADJECTIVES = {
+    "positive": "0 < it",
+    "nonnegative": "0 <= it",
+    **{word: f"{word}(it)" for word in ("convex", "closed", "differentiable")},
+}
+_WITH_CONSTANT = ("smooth", "strongly_convex", "lipschitz")
+
+
+def surely(formula: Term) -> Term:
+    """A formula about random variables is meant at every outcome."""
+    return terms.for_all(NOW, formula) if formula.mentions(NOW) else formula
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What the lines so far declare and assume and, after `show`, claim. See `meaning`."""
+
+    lines: tuple[str, ...] = ()
+    names: Mapping[str, Term] = field(default_factory=dict)
+    variables: tuple[Term, ...] = ()
+    assumptions: tuple[Term, ...] = ()
+    goal: Term = terms.FALSE
+
+    def then(self, line: str) -> Statement:
+        """The statement with one more line."""
+        keyword, rest = re.split(r"\s+|$", line.strip(), maxsplit=1)
+        if self.lines and self.lines[-1].split()[0] == "show":
+            raise BadInput("`show` is the last line of a statement; join two claims with `and`")
+        longer = replace(self, lines=(*self.lines, line))
+        try:
+            if keyword == "for":
+                return longer._declare(rest)
+            if keyword == "let":
+                return longer._abbreviate(rest)
+            if keyword == "assume":
+                formula = self.formula(re.sub(rf"^{NAME}\s*:\s*", "", rest))
+                return replace(longer, assumptions=(*self.assumptions, formula))
+            if keyword == "show":
+                return replace(longer, goal=self.formula(rest))
+        except Rejected as error:
+            raise BadInput(f"{error}; split the formula up") from None
+        raise BadInput(f"a statement's lines begin with for, assume, let or show, not `{keyword}`")
+
+    def formula(self, text: str) -> Term:
+        return meaning(surely(Reader(text, self.names).proposition(parse(text))))
+
+    def closed(self) -> Term:
+        """The whole statement as one formula."""
+        formula = terms.implies(self.assumptions, self.goal)
+        for name in reversed(self.variables):
+            formula = make("all", terms.abstract(name, formula))
+        return formula
+
+    def _new_name(self, name: str) -> str:
+        if not re.fullmatch(NAME, name) or name in RESERVED:
+            raise BadInput(f"`{name}` cannot be the name of an object; choose another")
+        if name in self.names:
+            raise BadInput(f"`{name}` is already declared; choose another name")
+        return name
+
+    def _abbreviate(self, text: str) -> Statement:
+        found = re.fullmatch(rf"({NAME})\s*(?:\[({NAME})\]|\(({NAME})\))?\s*=(?!=)\s*(.+)", text)
+        if found is None:
+            raise BadInput("write `let y = ...`, `let a[k] = ...` or `let h(x) = ...`")
+        name, index, point, body = found.groups()
+        local = {each: terms.variable(f"({each})", INTEGER if index else VECTOR) for each in (index, point) if each}
+        value = Reader(body, {**self.names, **local}).read(parse(body))
+        for each in local.values():
+            value = terms.abstract(each, value)
+        return replace(self, names={**self.names, self._new_name(name): value})
+
+    def _declare(self, text: str) -> Statement:
+        listed, colon, kind = text.partition(":")
+        if not colon:
+            raise BadInput("write a declaration as `for x, y: vector`")
+        statement = self
+        for name in listed.split(","):
+            statement = statement._declare_one(name.strip(), " ".join(kind.split()))
+        return statement
+
+    def _declare_one(self, name: str, kind: str) -> Statement:
+        sequence = kind.startswith("sequence of ")
+        kind = kind.removeprefix("sequence of ").removesuffix("s") if sequence else kind
+        noun = next((each for each in _NOUNS if f" {kind}".endswith(f" {each}")), None)
+        if noun is None:
+            raise BadInput(f"`{kind}` is no kind of object; end it with one of: {', '.join(_NOUNS)}")
+        (sort, implied), adjectives = _NOUNS[noun], _words(kind.removesuffix(noun))
+        sort = (INTEGER, sort) if sequence else sort
+        variable = terms.variable(name, (OUTCOME, sort) if "random" in adjectives else sort)
+        value = make("app", variable, NOW) if "random" in adjectives else variable
+        index = terms.variable("(k)", INTEGER)
+        member = make("app", value, index) if sequence else value
+        claims = [self._adjective(word, member) for word in adjectives if word != "random"]
+        claims += [Reader(implied, {"it": member}).read(parse(implied))] if implied else []
+        claims = [terms.for_all(index, each) if sequence else each for each in claims]
+        return replace(
+            self,
+            names={**self.names, self._new_name(name): value},
+            variables=(*self.variables, variable),
+            assumptions=(*self.assumptions, *(meaning(surely(each)) for each in claims)),
+        )
+
+    def _adjective(self, word: str, member: Term) -> Term:
+        if word in _ADJECTIVES:
+            try:
+                return Reader(word, {"it": member}).read(parse(_ADJECTIVES[word]))
+            except BadInput:
+                raise BadInput(f"this kind of object cannot be `{word}`") from None
+        node, reader = parse(word), Reader(word, self.names)
+        if node.kind != "call" or node.value not in _WITH_CONSTANT or len(node.children) != 1:
+            known = ["random", *_ADJECTIVES, *(f"{each}(...)" for each in _WITH_CONSTANT)]
+            raise BadInput(f"`{word}` is no known property; choose among {', '.join(known)}")
+        return reader.make(node, node.value, member, reader.read(node.children[0]))
+
+
+def _words(text: str) -> list[str]:
+    """Split at the spaces outside parentheses."""
+    words, depth = [""], 0
+    for character in text.replace("strongly convex", "strongly_convex"):
+        depth += {"(": 1, ")": -1}.get(character, 0)
+        if character == " " and not depth:
+            words.append("")
+        else:
+            words[-1] += character
+    return [word for word in words if word]
+
+
+def read_statement(lines: Iterable[str]) -> Statement:
+    statement = Statement()
+    for line in lines:
+        statement = statement.then(line)
+    if not statement.lines or statement.lines[-1].split()[0] != "show":
+        raise BadInput("a statement ends with a `show` line")
+    return statement

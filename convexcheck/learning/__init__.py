@@ -1,0 +1,1 @@
+"""Task losses, calibration, SGD and sample complexity."""

@@ -1,0 +1,1 @@
+"""Searches for the calibration function. The kernel checks all that they find."""

@@ -1,0 +1,201 @@
+"""From users' numbers and arrays to the text of a statement.
+
+A float stands for the shortest decimal that rounds to it, which is what Python prints.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from difflib import get_close_matches
+from fractions import Fraction
+from itertools import product
+from numbers import Integral, Rational, Real
+from typing import Any
+
+import numpy as np
+from flint import fmpq, fmpz
+from numpy.typing import NDArray
+
+from convexcheck.kernel.errors import BadInput
+from convexcheck.kernel.expr import Declaration, Size, describe
+from convexcheck.kernel.statement import Function
+
+Texts = NDArray[np.object_]
+
+
+def texts(value: Any, name: str) -> Texts:
+    """An array of exact numbers, each as text that the kernel reads."""
+    if hasattr(value, "toarray"):  # SciPy's sparse arrays
+        value = value.toarray()
+    elif hasattr(value, "detach"):  # PyTorch's tensors
+        value = value.detach().cpu().numpy()
+    if isinstance(value, np.ma.MaskedArray):
+        value = value.astype(float).filled(np.nan)
+    array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
+    if array.size == 0:
+        raise BadInput("the array is empty", place=name)
+    if array.dtype.kind == "f" and np.isfinite(array).all():
+        entries = list(map(repr, array.astype(float).ravel().tolist()))
+    else:
+        entries = [_text(array[index], name, index) for index in np.ndindex(array.shape)]
+    return np.array(entries, dtype=object).reshape(array.shape)
+
+
+def _text(entry: Any, name: str, index: tuple[int, ...]) -> str:
+    if isinstance(entry, Integral | np.bool_):
+        return str(fmpz(int(entry)))
+    if isinstance(entry, Rational | Fraction | fmpq):
+        return str(fmpq(int(entry.numerator), int(entry.denominator)))
+    if isinstance(entry, Real) and math.isfinite(entry):
+        return repr(float(entry))
+    place = name + (f"[{', '.join(map(str, index))}]" if index else "")
+    if isinstance(entry, list | tuple | np.ndarray):
+        raise BadInput("the rows differ in length; give a rectangular array", place=place)
+    if isinstance(entry, str | Decimal):
+        try:
+            exact = Function(str(entry)).expr.value
+        except BadInput:
+            exact = None
+        if exact is not None:
+            return str(exact)
+    shown = repr(entry.item() if isinstance(entry, np.generic) else entry)[:40]
+    raise BadInput(f'{shown} is not a finite number; write 0.25 or "1/4"', place=place)
+
+
+def statement_for(
+    function: Function, data: Mapping[str, Any], point: Mapping[str, Texts] | None = None
+) -> dict[str, Any]:
+    """A statement but for its claim. Sizes are read off the data and the point, or given as data."""
+    function = with_params(function, data)
+    known = [name.name for name in function.parameters] + list(function.sizes)
+    for name in data.keys() - set(known):
+        near = get_close_matches(name, known, 1)
+        remedy = f"did you mean {near[0]}?" if near else f"it has {', '.join(known) or 'none'}"
+        raise BadInput(f"{name} is not a param or size of this loss; {remedy}")
+    if missing := [name.name for name in function.parameters if name.name not in data]:
+        raise BadInput(f"give a value for {', '.join(missing)}")
+    sizes = _Sizes()
+    for name in function.sizes:
+        if name in data:
+            sizes.fix(name, _whole(data[name], name), "as given")
+    arrays = {p.name: sizes.fit(p, texts(data[p.name], p.name)) for p in function.parameters}
+    for var in function.variables if point else ():
+        sizes.fit(var, (point or {})[var.name])
+    for name in function.parameters:
+        if name.labels is not None:
+            sizes.fit_labels(name, arrays[name.name])
+    if open_sizes := [name for name in function.sizes if name not in sizes.found]:
+        raise BadInput(f"no array shows the size {open_sizes[0]}; give {open_sizes[0]} a value")
+    if not function.variables:
+        raise BadInput("there is no var to minimise over")
+    return {
+        "kind": "gap",
+        **function.to_json(),
+        "sizes": {name: sizes.found[name] for name in function.sizes},
+        "data": {name: array.tolist() for name, array in arrays.items()},
+    }
+
+
+def with_params(function: Function, data: Mapping[str, Any]) -> Function:
+    """If no var was declared, a name that is given a value is a param."""
+    names = [var.name for var in function.variables]
+    if function.vars or data.keys().isdisjoint(names):
+        return function
+    free = [name for name in names if name not in data]
+    if not free:
+        raise BadInput("every name is given a value, so there is no var to minimise over")
+    return Function(function.formula, free, function.params, function.where, function.defs)
+
+
+def point_for(function: Function, point: Any) -> dict[str, Texts]:
+    """A point given as an array, for one var, or as a mapping from the vars' names."""
+    names = [var.name for var in function.variables]
+    if not isinstance(point, Mapping) and len(names) == 1:
+        point = {names[0]: point}
+    if not isinstance(point, Mapping) or set(point) != set(names):
+        raise BadInput(f"give the point as a dictionary with the keys {', '.join(names)}")
+    return {var.name: _shaped(var, texts(point[var.name], var.name)) for var in function.variables}
+
+
+def _shaped(name: Declaration, array: Texts) -> Texts:
+    """Let a single row or column stand for a vector, as in CSV files and scikit-learn's coef_."""
+    if array.ndim != len(name.shape) and sum(length > 1 for length in array.shape) <= 1:
+        if len(name.shape) == 1 or array.size == 1:
+            array = array.reshape([-1, 1][: len(name.shape)])
+        elif len(name.shape) == 2:
+            array = array.reshape(-1, 1)
+    if array.ndim != len(name.shape):
+        found = describe(array.shape) if array.ndim < 3 else f"an array of {array.ndim} axes"
+        raise BadInput(
+            f"it is declared as {describe(name.shape)}, but its value is {found};"
+            " declare a vector as b[m] and a matrix as A[m,n]",
+            place=name.name,
+        )
+    return array
+
+
+def _whole(value: Any, name: str) -> int:
+    array = texts(value, name)
+    number = Fraction(array.item()) if array.size == 1 else Fraction(0)
+    if number.denominator != 1 or not 1 <= number <= 10**7:
+        raise BadInput("a size is an integer from 1 to 10,000,000", place=name)
+    return int(number)
+
+
+class _Sizes:
+    def __init__(self) -> None:
+        self.found: dict[str, int] = {}
+        self._origins: dict[str, str] = {}
+
+    def fix(self, size: Size, length: int, origin: str) -> None:
+        if isinstance(size, int):
+            if size != length:
+                raise BadInput(f"a size is declared as {size}, but is {length} {origin}")
+        elif self.found.setdefault(size, length) != length:
+            raise BadInput(
+                f"the size {size} is {self.found[size]} {self._origins[size]},"
+                f" but {length} {origin}"
+            )
+        else:
+            self._origins.setdefault(size, origin)
+
+    def fit(self, name: Declaration, array: Texts) -> Texts:
+        array = _shaped(name, array)
+        for size, length in zip(name.shape, array.shape, strict=True):
+            self.fix(size, length, f"in {name}")
+        return array
+
+    def fit_labels(self, name: Declaration, array: Texts) -> None:
+        """If nothing else gives the number of labels, the largest label does."""
+        labels = np.vectorize(Fraction, otypes=[object])(array)
+        count = name.labels
+        if isinstance(count, str):
+            count = self.found.setdefault(count, max(1, math.floor(labels.max()) + 1))
+        for index in np.ndindex(labels.shape):
+            if labels[index].denominator != 1 or not 0 <= labels[index] < count:
+                raise BadInput(
+                    f"{array[index]} is not in range({count}); number the labels from 0",
+                    place=name.name + (str(list(index)) if index else ""),
+                )
+
+
+def shape_declarations(
+    shapes: Mapping[str, tuple[int, ...]], sizes: Sequence[str]
+) -> Iterator[list[str]]:
+    """Ways to declare arrays of these shapes: each length is written as itself or as a size."""
+    lengths = sorted({length for shape in shapes.values() for length in shape})
+    for values in product([*lengths, None], repeat=len(sizes)):
+        spellings = {
+            length: [s for s, value in zip(sizes, values, strict=True) if value == length] or [length]
+            for length in lengths
+        }
+        choices = [
+            [
+                f"{name}[{','.join(map(str, axes))}]" if shape else name
+                for axes in product(*(spellings[length] for length in shape))
+            ]
+            for name, shape in shapes.items()
+        ]
+        yield from map(list, product(*choices))

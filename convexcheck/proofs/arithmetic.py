@@ -1,0 +1,329 @@
+"""Contradictions among comparisons, each ending in one use of the kernel's `combine`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+from flint import fmpq
+
+from convexcheck.kernel.theorems import rules
+from convexcheck.kernel.theorems.normal import ROOTS, as_term, normal, power, tidy
+from convexcheck.kernel.theorems.ratios import Ratio, atom, atoms_of, constant
+from convexcheck.kernel.theorems.rules import Fact
+from convexcheck.kernel.theorems.terms import INTEGER, REAL, ZERO, Term, less, make, negate, number
+from convexcheck.proofs import linear, squares
+from convexcheck.proofs.rows import (
+    POSITIVE_ONE,
+    Row,
+    Weights,
+    degree,
+    distinct,
+    factorise,
+    gap,
+    products,
+    square_row,
+    usable,
+)
+
+
+class Power(IntEnum):
+    """How hard to try. The signs of multipliers are proved with less power than found them."""
+
+    LINEAR = 0
+    PRODUCTS = 1
+    SQUARES = 2
+    PARAMETERS = 3
+
+
+Sign = tuple[int, Fact]  # s and the fact that s times the term is positive, or else non-negative
+
+
+def is_parameter(term: Term) -> bool:
+    """Whether a term is built from plain real variables only."""
+    return all(name.sort in (REAL, INTEGER) for name in (*term.free, term))
+
+
+@dataclass
+class Arithmetic:
+    """The comparisons known in a context. `defined` supplies the facts that a term is defined."""
+
+    defined: Callable[[Term], list[Fact] | None]
+    tick: Callable[[], None]
+    rows: list[Row] = field(default_factory=list)
+    squared: list[Term] = field(default_factory=list)  # terms whose squares are worth a row
+    wanted_cases: list[Term] = field(default_factory=list)  # a multiplier's sign hangs on these
+    signs: dict[Term, Sign] = field(default_factory=dict)
+    failed: set[tuple[Term, int, int]] = field(default_factory=set)
+
+    def copy(self, defined: Callable[[Term], list[Fact] | None]) -> Arithmetic:
+        return Arithmetic(defined, self.tick, self.rows[:], self.squared[:], [], dict(self.signs))
+
+    def row(self, fact: Fact, *, offered: bool = False) -> Row | None:
+        relation, value = gap(fact)
+        scale = Ratio(value.bottom)
+        if len(value.bottom) > 1 and relation != "==":
+            content, found = factorise(scale)
+            scale = constant(abs(content))
+            for factor, exponent in found.items():
+                sign = self.sign(factor, Power.PRODUCTS)
+                oriented = normal(factor) * constant(sign[0] if sign else 1)
+                scale = scale * power(oriented, exponent if sign else 2 * exponent)
+        cleared = tidy(value * scale)
+        return Row(cleared.top, relation, scale, (fact,), offered) if len(cleared.bottom) == 1 else None
+
+    def show(self, goal: Term, effort: Power) -> Fact | None:
+        """Prove a comparison, or that two reals differ, from the rows as they stand."""
+        if goal.op == "eq" or self.defined(goal) is None:
+            return None
+        denial = rules.assume(negate(goal))
+        key = (goal, effort, len(self.rows))
+        if key in self.failed or rules.comparison(denial.formula) is None:
+            return None
+        self.failed.add(key)  # also keeps a sign from being sought in its own proof
+        row = self.row(denial)
+        absurd = row and self._contradict([*self.rows, row], Power.LINEAR)
+        if row and not absurd and effort > Power.LINEAR:
+            absurd = self._by_factors(row, Power.LINEAR) or self._contradict(self._near(row), effort)
+        if not absurd:
+            return None
+        self.failed.discard(key)
+        return rules.discharge(absurd, denial.formula)
+
+    def _near(self, row: Row) -> list[Row]:
+        own = set(atoms_of(row.value))
+        near = [r for r in self.rows if all(a in own or is_parameter(a) for a in atoms_of(r.value))]
+        return [*near, row]
+
+    def sign(self, term: Term, effort: Power) -> Sign | None:
+        known = self.signs.get(term)
+        if known and known[1].formula.op == "not":
+            return known
+        sides = {1: term, -1: make("mul", number(-1), term)}
+        for level in dict.fromkeys((Power.LINEAR, effort)):
+            for side in [known[0]] if known else sides:
+                if fact := self.show(less(ZERO, sides[side]), level):
+                    self.signs[term] = side, fact
+                    return side, fact
+            for side in () if known else sides:
+                if term.op == "dot" and term.args[0] is term.args[1]:
+                    known = known or (1, rules.square(term.args[0]))
+                elif not known and (fact := self.show(make("le", ZERO, sides[side]), level)):
+                    known = side, fact
+        if known:
+            self.signs[term] = known
+        return known
+
+    def _positive_square(self, term: Term) -> Fact | None:
+        unequal = self.show(negate(make("eq", term, ZERO)), Power.LINEAR)
+        if unequal is None and (defined := self.defined(make("div", number(1), term))):
+            unequal = defined[-1]
+        return rules.apart(unequal) if unequal else None
+
+    def contradiction(self, effort: Power) -> Fact | None:
+        if absurd := self._contradict(self.rows, Power.LINEAR):
+            return absurd
+        if effort == Power.LINEAR:
+            return None
+        for row in [row for row in self.rows if not row.offered][-2:]:
+            if absurd := self._by_factors(row, Power.LINEAR):
+                return absurd
+        return self._contradict(self.rows, effort)
+
+    def _by_factors(self, row: Row, effort: Power) -> Fact | None:
+        """A row whose factors' signs say the opposite."""
+        if not row.value or sum(map(abs, factorise(Ratio(row.value))[1].values())) < 2:
+            one = len(row.value) == 1 and any(k < 0 for m in row.value for _, k in m)
+            if not one:
+                return None
+        for sign in (1, -1) if row.relation == "==" else (1,):
+            weights = [(constant(sign), row), (Ratio(row.value) * constant(-sign), POSITIVE_ONE)]
+            if absurd := self.certify(weights, effort, cases=False):
+                return absurd
+        return None
+
+    def _contradict(self, rows: Sequence[Row], effort: Power) -> Fact | None:
+        for weights, signs in self._candidates(rows, effort):
+            if weights and (absurd := self.certify(weights, signs, cases=effort == Power.PARAMETERS)):
+                return absurd
+        return None
+
+    def _candidates(self, rows: Sequence[Row], effort: Power) -> Iterator[tuple[Weights | None, Power]]:
+        self.tick()
+        if effort == Power.LINEAR:
+            yield linear.solve(usable([POSITIVE_ONE, *rows]), (), {}), Power.LINEAR
+            return
+        base = distinct([*rows, *self._conjugates(rows)])
+        wide = distinct([*base, *map(self._cleared, base), *self._square_rows(base)])
+        more = distinct([*wide, *products(wide, lambda name: self._positive_square(name) is not None)])
+        yield linear.solve(usable([POSITIVE_ONE, *more]), (), {}), Power.LINEAR
+        choices = _parameter_choices(base) if effort == Power.PARAMETERS else []
+        plans = [(names, linear.sample(names, base, 3)) for names in choices]
+        for names, points in plans:
+            main = _main_rows(distinct([*base, *self._square_rows(base)]), names)
+            for point in points:
+                self.tick()
+                yield (weights := linear.solve(main, set(names), point)), Power.SQUARES
+                if weights is None:
+                    break
+        if effort >= Power.SQUARES:
+            plain = [row for row in more if row.facts[0].rule != "square" or len(row.facts) > 1]
+            for weights in squares.solve([POSITIVE_ONE, *plain], (), [{}], self.tick):
+                yield weights, Power.LINEAR
+        for names, points in plans[:2]:
+            for weights in squares.solve(_main_rows(base, names), set(names), points, self.tick) if points else ():
+                yield weights, Power.SQUARES
+
+    def _square_rows(self, rows: Sequence[Row]) -> Iterator[Row | None]:
+        monomials = {monomial: None for row in rows for monomial in row.value}
+        atoms = atoms_of(dict.fromkeys(monomials, fmpq(1)))
+        plain = [base.args[0] for base in atoms if base.op == "dot" and base.args[0] is base.args[1]]
+        for monomial in monomials:
+            if monomial and all(k > 0 and k % 2 == 0 for _, k in monomial):
+                plain.append(as_term(Ratio({frozenset((a, k // 2) for a, k in monomial): fmpq(1)})))
+        for term in (*self.squared, *plain):
+            row = square_row(term)
+            if row and set(atoms).issuperset(atoms_of(row.value)) and self.defined(term) is not None:
+                yield row
+
+    def _cleared(self, row: Row) -> Row | None:
+        """The row times the positive atoms that it divides by."""
+        scale = constant(1)
+        for base in atoms_of(row.value):
+            exponent = -min(dict(monomial).get(base, 0) for monomial in row.value)
+            if exponent > 0:
+                sign = self.sign(base, Power.LINEAR)
+                scale = scale * power(atom(base) * constant(sign[0] if sign else 1), exponent * (1 if sign else 2))
+        return row.scaled(scale) if scale.value() is None else None
+
+    def _conjugates(self, rows: Sequence[Row]) -> Iterator[Row | None]:
+        """From a >= b with a root on one side, a^2 >= b^2."""
+        for row in rows:
+            for root in atoms_of(row.value):
+                if root.op not in ROOTS or len(row.value) < 2 or is_parameter(root) and row.offered:
+                    continue
+                flipped = Ratio({m: -c if (root, 1) in m else c for m, c in row.value.items()})
+                if row.relation == "==":
+                    yield row.scaled(flipped)
+                    continue
+                for side in (flipped, -flipped):
+                    if self._plainly_positive(side):
+                        yield self._times_conjugate(row, side)
+                        break
+
+    def _plainly_positive(self, value: Ratio) -> bool:
+        if all(c > 0 for c in value.top.values()):
+            odd = {base for monomial in value.top for base, k in monomial if k % 2}
+            if all((self.sign(base, Power.LINEAR) or (0,))[0] > 0 for base in sorted(odd, key=lambda a: a.order)):
+                return True
+        return self._rest_positive(value) is not None
+
+    def _rest_positive(self, value: Ratio) -> Fact | None:
+        """That the parts of a sum with and without each root are non-negative, so the sum is."""
+        goal = make("le", ZERO, as_term(value))
+        roots = {m for m in value.top if any(base.op in ROOTS for base, _ in m)}
+        if len(roots) == len(value.top) or any(value.top[m] < 0 for m in roots if degree(m) == 1):
+            return None
+        return self.show(goal, Power.LINEAR)
+
+    def _times_conjugate(self, row: Row, conjugate: Ratio) -> Row | None:
+        """The conjugate exceeds the row by twice a non-negative part, so it is as strict."""
+        part = (conjugate - Ratio(row.value)) / constant(2)
+        goal = less(ZERO, as_term(conjugate)) if row.relation == "<" else make("le", ZERO, as_term(conjugate))
+        if self.defined(goal) is None:
+            return None
+        fact = self.show(goal, Power.LINEAR)
+        denial = rules.assume(negate(goal))
+        if fact is None and (against := self.row(denial)):
+            pieces = [(Ratio({m: c + c}), POSITIVE_ONE) for m, c in part.top.items()]
+            absurd = self.certify([(constant(1), against), (constant(1), row), *pieces], Power.LINEAR, cases=False)
+            fact = absurd and rules.discharge(absurd, denial.formula)
+        other = self.row(fact) if fact else None
+        return row.times(replace(other, offered=row.offered)) if other else None
+
+    def certify(self, weights: Weights, effort: Power, *, cases: bool) -> Fact | None:
+        """Clear the weights' denominators, and write each weight as a product of known signs."""
+        factored = [(*factorise(tidy(weight * row.scale)), row) for weight, row in weights]
+        common: dict[Term, int] = {}
+        for _, found, _ in factored:
+            common |= {f: max(-k, common.get(f, 0)) for f, k in found.items() if k < 0}
+        flip = 1
+        for factor, exponent in common.items():
+            sign = self.sign(factor, effort)
+            if sign and sign[1].formula.op == "not":
+                flip *= sign[0] ** exponent
+            elif self._positive_square(factor):
+                common[factor] += exponent % 2
+            else:
+                self.wanted_cases += [make("eq", factor, ZERO)] * cases
+                return None
+        items: list[Fact | Term] = []
+        positive, weak = False, []
+        for content, found, row in factored:
+            powers = {f: found.get(f, 0) + common.get(f, 0) for f in found | common}
+            if row.relation == "==":
+                weight = constant(content * flip)
+                for factor, exponent in powers.items():
+                    weight = weight * power(normal(factor), exponent)
+                items += [as_term(weight), *row.facts]
+                continue
+            facts = self._signed(content * flip, powers, effort, cases, strict=row.relation == "<")
+            if facts is None:
+                return None
+            items += [number(abs(content)), *facts, *row.facts]
+            if row.relation == "<":
+                weak += [f for f in facts if f.formula.op != "not"]
+                positive = positive or all(f.formula.op == "not" for f in facts)
+        if not positive:
+            self.wanted_cases += [make("eq", f.formula.args[1], ZERO) for f in weak[:1]] * cases
+            return None
+        needs = [self.defined(each.formula if isinstance(each, Fact) else each) for each in items]
+        if None in needs:
+            return None
+        return rules.combine(*dict.fromkeys(fact for need in needs for fact in need or ()), *items)
+
+    def _signed(
+        self, content: fmpq, powers: dict[Term, int], effort: Power, cases: bool, *, strict: bool
+    ) -> list[Fact] | None:
+        """Facts whose product is that of the powers times the sign of `content`."""
+        side, facts, unknown = 1 if content > 0 else -1, [], constant(1)
+        for factor, exponent in powers.items():
+            sign = self.sign(factor, min(effort, Power.PRODUCTS)) if exponent % 2 or (strict and exponent) else None
+            if sign:
+                side, facts = side * sign[0] ** exponent, facts + [sign[1]] * exponent
+                continue
+            square = (strict and exponent > 1 and self._positive_square(factor)) or rules.square(factor)
+            facts += [square] * (exponent // 2)
+            unknown = unknown * power(normal(factor), exponent % 2)
+        if unknown.value() is not None:
+            return facts if side > 0 else None
+        rest = as_term(tidy(unknown * constant(side)))
+        if effort > Power.LINEAR:
+            for goal in (less(ZERO, rest), make("le", ZERO, rest))[not strict :]:
+                if fact := self.show(goal, effort):
+                    return [*facts, fact]
+        self.wanted_cases += [make("le", ZERO, rest)] * cases
+        return None
+
+
+def _main_rows(rows: Sequence[Row], parameters: Sequence[Term]) -> list[Row]:
+    return [POSITIVE_ONE, *(row for row in rows if not set(atoms_of(row.value)) <= set(parameters))]
+
+
+def _parameter_choices(rows: Sequence[Row]) -> list[list[Term]]:
+    """The plain reals that multiply other things; then enough atoms to leave every row linear."""
+    atoms = atoms_of(*(row.value for row in rows))
+    plain = [base for base in atoms if is_parameter(base)]
+    choices = [plain] if len(plain) < len(atoms) else []
+    tangled = {m for row in rows if not row.offered for m in row.value}
+    for start in ([], plain) if choices else ([],):
+        chosen = list(start)
+        while left := [
+            rest for m in tangled if degree(rest := frozenset(i for i in m if i[0] not in chosen)) > 1
+            or any(k < 0 for _, k in rest)
+        ]:
+            chosen.append(max(atoms, key=lambda a: (sum(a in dict(m) for m in left), is_parameter(a), -a.size)))
+        choices.append(chosen)
+    unique = {frozenset(choice): choice for choice in choices if choice}
+    return list(unique.values())

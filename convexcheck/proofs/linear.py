@@ -1,0 +1,136 @@
+"""Multipliers by linear programming.
+
+Atoms chosen as parameters (gamma, L, mu) may occur in the multipliers. The program is solved in
+floats at one value of them, only to learn which rows matter; the multipliers of those rows then
+follow exactly, as rational functions, by elimination.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linprog
+
+from convexcheck.kernel.theorems.normal import in_order, normal, tidy
+from convexcheck.kernel.theorems.ratios import Monomial, Polynomial, Ratio, atoms_of, constant
+from convexcheck.kernel.theorems.terms import Term
+from convexcheck.proofs.rows import Row, Weights
+
+Point = Mapping[Term, float]
+Column = dict[Monomial, Ratio]  # a coefficient, in the parameters, for each monomial in the rest
+Equation = dict[int, Ratio]  # a combination of numbered unknowns that is zero
+
+
+def column(value: Polynomial, parameters: Collection[Term]) -> Column:
+    split: dict[Monomial, Polynomial] = {}
+    for monomial in in_order(value):
+        inside = frozenset(item for item in monomial if item[0] in parameters)
+        split.setdefault(monomial - inside, {})[inside] = value[monomial]
+    return {monomial: Ratio(top) for monomial, top in split.items()}
+
+
+def evaluate(ratio: Ratio, point: Point) -> float:
+    top, bottom = (
+        sum(float(c) * math.prod(point[a] ** k for a, k in m) for m, c in polynomial.items())
+        for polynomial in (ratio.top, ratio.bottom)
+    )
+    return top / bottom if bottom else math.nan
+
+
+def sample(parameters: Sequence[Term], rows: Sequence[Row], count: int) -> list[Point]:
+    """Values of the parameters, of moderate size, that satisfy the rows about them alone."""
+    if not parameters:
+        return [{}]
+    bounds = [row for row in rows if set(atoms_of(row.value)) <= set(parameters)]
+    tests = [Ratio(row.value) for row in bounds if row.relation != "=="]
+    generator, points = random.Random(0), []
+    signs = {name: [1.0, 1.0, -1.0] for name in parameters}
+    for test in tests:
+        if len(test.top) == 1 and len(names := atoms_of(test.top)) == 1:
+            allowed = [s for s in (1.0, -1.0) if evaluate(test, {names[0]: s}) > 0]
+            signs[names[0]] = allowed or [1.0]
+    for attempt in range(1500):
+        point: dict[Term, float] = {}
+        for name in sorted(parameters, key=lambda each: each.size):
+            drawn = generator.choice(signs[name]) * math.exp(generator.gauss(0, 0.7 + attempt / 500))
+            inside = normal(name.args[0]) if name.op in ("sqrt", "abs") else None
+            if inside is not None and point.keys() >= set(atoms_of(inside.top, inside.bottom)):
+                drawn = abs(evaluate(inside, point)) ** (0.5 if name.op == "sqrt" else 1)
+            point[name] = drawn
+        if all(evaluate(test, point) > 0 for test in tests):
+            points.append(point)
+            if len(points) == count:
+                break
+    return points
+
+
+def matrix(columns: Sequence[Column], point: Point) -> NDArray[np.float64]:
+    places = {m: place for place, m in enumerate({m: None for each in columns for m in each})}
+    found = np.zeros((len(places), len(columns)))
+    for place, each in enumerate(columns):
+        for monomial, coefficient in each.items():
+            found[places[monomial], place] = evaluate(coefficient, point)
+    return found
+
+
+def equations(columns: Iterable[tuple[int, Column]]) -> list[Equation]:
+    found: dict[Monomial, Equation] = {}
+    for unknown, each in columns:
+        for monomial, coefficient in each.items():
+            found.setdefault(monomial, {})[unknown] = coefficient
+    return list(found.values())
+
+
+def eliminate(solved: dict[int, Equation], equation: Equation, keep: int) -> bool:
+    """Add an equation to unknowns already `solved` in terms of free ones. `keep` stays free."""
+    rest = _substituted(equation, solved)
+    choices = [unknown for unknown in rest if unknown != keep]
+    if not choices:
+        return not rest
+    pivot = min(choices, key=lambda each: (len(rest[each].top) + len(rest[each].bottom), -each))
+    scale = -rest.pop(pivot)
+    value = {unknown: tidy(coefficient / scale) for unknown, coefficient in rest.items()}
+    for unknown, old in solved.items():
+        if pivot in old:
+            solved[unknown] = _substituted(old, {pivot: value})
+    solved[pivot] = value
+    return True
+
+
+def _substituted(equation: Equation, solved: Mapping[int, Equation]) -> Equation:
+    result: Equation = {}
+    for unknown, coefficient in equation.items():
+        for free, factor in solved.get(unknown, {unknown: constant(1)}).items():
+            result[free] = tidy(result.get(free, constant(0)) + coefficient * factor)
+    return {unknown: coefficient for unknown, coefficient in result.items() if coefficient}
+
+
+def solve(rows: Sequence[Row], parameters: Collection[Term], point: Point) -> Weights | None:
+    """Weights under which the rows cancel, non-negative at the point, with 1 on a strict row."""
+    strict = np.array([row.relation == "<" for row in rows], dtype=float)
+    if not strict.any():
+        return None
+    columns = [column(row.value, parameters) for row in rows]
+    free = [place for place, row in enumerate(rows) if row.relation == "=="]
+    numeric = matrix(columns, point)
+    if not np.isfinite(numeric).all():
+        return None
+    system = np.vstack([numeric / np.abs(numeric).max(axis=0, initial=1e-300), strict])
+    system = np.hstack([system, -system[:, free]])
+    costs = [1.0 + len(row.facts) + 2 * row.offered for row in (*rows, *(rows[i] for i in free))]
+    result = linprog(costs, A_eq=system, b_eq=np.eye(len(system))[-1], method="highs-ds")
+    if result.status != 0:
+        return None
+    found = result.x[: len(rows)].copy()
+    found[free] -= result.x[len(rows) :]
+    support = [place for place in range(len(rows)) if abs(found[place]) > 1e-11]
+    anchor = max((p for p in support if strict[p]), key=lambda p: (bool(rows[p].facts), p))
+    solved: dict[int, Equation] = {}
+    if not all(eliminate(solved, e, anchor) for e in equations((p, columns[p]) for p in support)):
+        return None
+    weights = {place: value.get(anchor) for place, value in solved.items()} | {anchor: constant(1)}
+    return [(weight, rows[place]) for place, weight in sorted(weights.items()) if weight]

@@ -1,0 +1,167 @@
+"""Comparisons as polynomials, and the products of them that a contradiction may need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations_with_replacement
+
+from flint import fmpq
+
+from convexcheck.kernel.theorems import rules
+from convexcheck.kernel.theorems.normal import as_term, in_order, normal, tidy
+from convexcheck.kernel.theorems.ratios import (
+    UNIT,
+    Monomial,
+    Polynomial,
+    Ratio,
+    atoms_of,
+    constant,
+    from_flint,
+    monomial_product,
+    to_flint,
+)
+from convexcheck.kernel.theorems.rules import Fact
+from convexcheck.kernel.theorems.terms import Term
+
+MAX_PRODUCTS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """0 (relation) value, where the polynomial `value` is `scale` times the product of the facts."""
+
+    value: Polynomial
+    relation: str
+    scale: Ratio
+    facts: tuple[Fact, ...]
+    offered: bool = False  # by the library or the search, so perhaps of no relevance
+
+    def scaled(self, factor: Ratio) -> Row | None:
+        value = tidy(Ratio(self.value) * factor)
+        if len(value.bottom) > 1:
+            return None
+        return replace(self, value=value.top, scale=self.scale * factor)
+
+    def times(self, other: Row) -> Row | None:
+        value = tidy(Ratio(self.value) * Ratio(other.value))
+        if len(value.bottom) > 1:
+            return None
+        relations = {self.relation, other.relation}
+        relation = "==" if "==" in relations else "<=" if "<=" in relations else "<"
+        facts, offered = self.facts + other.facts, self.offered or other.offered
+        return Row(value.top, relation, self.scale * other.scale, facts, offered)
+
+
+POSITIVE_ONE = Row({UNIT: fmpq(1)}, "<", constant(1), ())
+Weights = list[tuple[Ratio, Row]]
+
+
+def gap(fact: Fact) -> tuple[str, Ratio]:
+    """The relation and high - low of a comparison."""
+    found = rules.comparison(fact.formula)
+    if found is None:
+        raise ValueError("not a comparison of reals")
+    return found[0], normal(found[2]) - normal(found[1])
+
+
+def square_row(term: Term) -> Row | None:
+    fact = rules.square(term)
+    value = gap(fact)[1]
+    if not value:
+        return None
+    bottom = Ratio(normal(term).bottom)
+    cleared = tidy(value * bottom * bottom)
+    return Row(cleared.top, "<=", bottom * bottom, (fact,), True) if len(cleared.bottom) == 1 else None
+
+
+def direction(value: Polynomial) -> frozenset[tuple[Monomial, fmpq]]:
+    """The same for two polynomials exactly if one is a positive multiple of the other."""
+    size = max(map(abs, value.values()), default=fmpq(1))
+    return frozenset((monomial, coefficient / size) for monomial, coefficient in value.items())
+
+
+def distinct(rows: Iterable[Row | None]) -> list[Row]:
+    kept: dict[object, Row] = {}
+    for row in rows:
+        if row is not None and (row.value or row.relation == "<"):
+            kept.setdefault((direction(row.value), row.relation), row)
+    return list(kept.values())
+
+
+def usable(rows: Sequence[Row], absorbed: Callable[[Monomial], set[int]] | None = None) -> list[Row]:
+    """Drop each row with a monomial that nothing cancels. Squares supply the `absorbed` signs."""
+    while True:
+        signs: dict[Monomial, set[int]] = {}
+        uses: dict[Monomial, int] = {}
+        for row in rows:
+            for monomial, coefficient in row.value.items():
+                found = {1, -1} if row.relation == "==" else {1 if coefficient > 0 else -1}
+                signs.setdefault(monomial, set()).update(found)
+                uses[monomial] = uses.get(monomial, 0) + 1
+        dead = set()
+        for monomial, found in signs.items():
+            extra = absorbed(monomial) if absorbed else set()
+            if len(found | extra) < 2 or (uses[monomial] < 2 and not extra):
+                dead.add(monomial)
+        if not dead:
+            return list(rows)
+        rows = [row for row in rows if dead.isdisjoint(row.value)]
+
+
+@cache
+def factors(term: Term) -> tuple[fmpq, tuple[tuple[Term, int], ...]]:
+    """A polynomial term as a number times powers of irreducible ones."""
+    value = normal(term).top
+    atoms = atoms_of(value)
+    if len(value) == 1:
+        ((monomial, coefficient),) = value.items()
+        return coefficient, tuple(sorted(monomial, key=lambda item: item[0].order))
+    monomial, rest = to_flint(value, atoms)
+    content, found = rest.factor()
+    pieces = [(as_term(Ratio(from_flint(each, atoms))), int(power)) for each, power in found]
+    return content, (*sorted(monomial, key=lambda item: item[0].order), *pieces)
+
+
+def factorise(ratio: Ratio) -> tuple[fmpq, dict[Term, int]]:
+    (above, top), (below, bottom) = (factors(as_term(Ratio(p))) for p in (ratio.top, ratio.bottom))
+    return above / below, dict(top) | {factor: -power for factor, power in bottom}
+
+
+def degree(monomial: Monomial) -> int:
+    return sum(abs(power) for _, power in monomial)
+
+
+def inverse(monomial: Monomial) -> Monomial:
+    return frozenset((atom, -power) for atom, power in monomial)
+
+
+def products(rows: Sequence[Row], nonzero: Callable[[Term], bool]) -> Iterator[Row | None]:
+    """Products of two rows, and multiples of equations, that stay near the monomials at hand."""
+    present = {monomial: None for row in rows for monomial in in_order(row.value)}
+    wanted = {m: None for row in rows if not row.offered for m in in_order(row.value) if degree(m) > 1}
+    holders: dict[Monomial, list[int]] = {}
+    for place, row in enumerate(rows):
+        for monomial in row.value:
+            holders.setdefault(monomial, []).append(place)
+    pairs: dict[tuple[int, int], None] = {}
+    for a, b in combinations_with_replacement([m for m in present if m], 2):
+        product = Ratio({monomial_product(a, b): fmpq(1)})
+        if not wanted.keys().isdisjoint(product.top) or (a == b and _root_in(product, present)):
+            pairs |= {(min(i, j), max(i, j)): None for i in holders[a] for j in holders[b]}
+    cheap = sorted(pairs, key=lambda pair: len(rows[pair[0]].value) * len(rows[pair[1]].value))
+    for i, j in cheap[:MAX_PRODUCTS]:
+        if len(rows[i].value) * len(rows[j].value) <= 40:
+            yield rows[i].times(rows[j])
+    for row in rows:
+        if row.relation == "==":
+            shifts = {monomial_product(m, inverse(own)): None for m in wanted for own in row.value if own}
+            for shift in shifts:
+                if shift and all(power > 0 or nonzero(atom) for atom, power in shift):
+                    yield row.scaled(Ratio({shift: fmpq(1)}))
+
+
+def _root_in(square: Ratio, present: dict[Monomial, None]) -> bool:
+    lowered = tidy(square)
+    return lowered.top != square.top and all(monomial in present for monomial in lowered.top)
