@@ -16,7 +16,7 @@ from convexcheck.kernel.lower import lower
 from convexcheck.kernel.statement import Function
 from convexcheck.kernel.syntax import Node, parse
 from convexcheck.verify.catalogue import define
-from convexcheck.verify.reading import suggestion
+from convexcheck.verify.reading import deep_recursion, suggestion
 
 _BINDS_TIGHTEST = ("number", "name", "call", "list", "index")
 
@@ -26,6 +26,7 @@ class _Value(NamedTuple):
     names: tuple[str, ...]
 
 
+@deep_recursion()
 def substituted(function: Function, values: Mapping[str, Any]) -> Function:
     """The function with each named var, param or size replaced by a number, array or formula.
 

@@ -13,7 +13,7 @@ from convexcheck import __version__
 from convexcheck.cli.parser import Parser
 from convexcheck.kernel.errors import BadInput
 from convexcheck.report.text import harmless
-from convexcheck.verify.reading import suggestion
+from convexcheck.verify.reading import deep_recursion, suggestion
 
 COMMANDS = {
     "verify": "prove or refute claims about a formula, or find its whole profile",
@@ -28,6 +28,7 @@ COMMANDS = {
 }
 
 BAD_INPUT = 2
+INTERNAL_ERROR = 70
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
@@ -37,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _own_the_process()
     try:
-        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        with deep_recursion():
+            code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except BadInput as error:
         print(harmless(f"error: {error}"), file=sys.stderr)
@@ -48,6 +50,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `convexcheck ... | head`; Python flushes once more at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
+    except MemoryError:
+        print("error: out of memory. Allow more, or give a smaller input.", file=sys.stderr)
+        return BAD_INPUT
+    except Exception as error:  # Python would exit with 1, which means "refuted"
+        if argv is not None or sys.flags.dev_mode:
+            raise
+        advice = "Run it again with PYTHONDEVMODE=1 for a traceback."
+        print(harmless(f"internal error: {error!r:.300}. {advice}"), file=sys.stderr)
+        return INTERNAL_ERROR
     return code
 
 
@@ -76,7 +87,10 @@ def _dispatch(arguments: list[str]) -> int:
     summary = COMMANDS[name]
     parser = Parser(prog=f"convexcheck {name}", description=f"{summary[0].upper()}{summary[1:]}.")
     command.configure(parser)
-    code: int = command.run(parser.parse_args(rest))
+    args = parser.parse_args(rest)
+    if getattr(args, "standalone", False) and args.latex is None:
+        raise BadInput("--standalone says what --latex writes. Add --latex FILE.")
+    code: int = command.run(args)
     return code
 
 

@@ -16,13 +16,7 @@ from convexcheck.verify.limited import decide_each
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     options.add_timeout(parser)
-    parser.add_argument(
-        "--jobs",
-        type=options.positive_integer,
-        default=1,
-        metavar="N",
-        help="how many claims to work on at once (default: 1)",
-    )
+    options.add_jobs(parser)
     options.add_certificates(parser)
     options.add_json(parser)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import math
 import os
@@ -21,6 +22,8 @@ from convexcheck.verify.catalogue import define
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT
 
 _REDRAW_SECONDS = 0.1
+_PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
+_PICTURES_IN_WORDS = f"{', '.join(_PICTURES[:-1])} or {_PICTURES[-1]}"
 _COLOURS = {"proved": 32, "accepted": 32, "refuted": 31, "rejected": 31, "unknown": 33}
 _VERDICT = re.compile(rf"^ {{0,2}}({'|'.join(_COLOURS)})(?= )", re.MULTILINE)
 
@@ -47,13 +50,25 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
 
 
-def add_timeout(parser: argparse.ArgumentParser, per: str = "claim") -> None:
+def add_timeout(
+    parser: argparse.ArgumentParser, per: str = "claim", default: float = DEFAULT_TIMEOUT
+) -> None:
     parser.add_argument(
         "--timeout",
         type=positive_number,
-        default=DEFAULT_TIMEOUT,
+        default=default,
         metavar="SECONDS",
-        help=f"the time limit for each {per} (default: {DEFAULT_TIMEOUT:g})",
+        help=f"the time limit for each {per} (default: {default:g})",
+    )
+
+
+def add_jobs(parser: argparse.ArgumentParser, of: str = "claims") -> None:
+    parser.add_argument(
+        "--jobs",
+        type=positive_integer,
+        default=1,
+        metavar="N",
+        help=f"how many {of} to work on at once (default: 1)",
     )
 
 
@@ -64,6 +79,29 @@ def add_certificates(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="save a certificate of each proof here, for `convexcheck recheck`",
     )
+
+
+def add_latex(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `write_latex` obeys."""
+    parser.add_argument(
+        "--latex", type=Path, metavar="FILE", help="write the derivation, as a fragment for \\input"
+    )
+    parser.add_argument(
+        "--standalone", action="store_true", help="with --latex: a whole document instead"
+    )
+    parser.add_argument("--label", metavar="KEY", help="with --latex: the key for \\ref")
+
+
+def add_plot(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plot", type=_picture_path, metavar="FILE", help=f"draw it, as {_PICTURES_IN_WORDS}"
+    )
+
+
+def _picture_path(text: str) -> Path:
+    if Path(text).suffix.lower() not in _PICTURES:
+        raise argparse.ArgumentTypeError(f"`{text}` does not end in {_PICTURES_IN_WORDS}")
+    return Path(text)
 
 
 def positive_number(text: str) -> float:
@@ -155,6 +193,19 @@ def write_file(path: Path, content: str | bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}. Choose another path.") from None
+
+
+def write_latex(args: argparse.Namespace, render: Callable[..., str]) -> None:
+    """If --latex was given, write `render(standalone=..., label=...)` there."""
+    if args.latex is not None:
+        write_file(args.latex, render(standalone=args.standalone, label=args.label))
+
+
+def write_plot(path: Path, figure: Any) -> None:
+    """Save a Matplotlib figure in the format that the file's name asks for."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
+    write_file(path, picture.getvalue())
 
 
 class CertificateFolder:

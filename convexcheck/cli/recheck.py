@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 from collections import Counter
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +15,24 @@ from convexcheck.kernel.certificate import check
 from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.report.certificates import recheck_report
 from convexcheck.verify.reading import read_text
+from convexcheck.verify.workers import Job, Lost, run_jobs
 
-MAX_CHARACTERS = 200_000_000
+MAX_MEGABYTES = 200
+DEFAULT_TIMEOUT = 120.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", type=Path, metavar="FILE", help="a certificate, or a folder of them"
     )
+    options.add_timeout(parser, "certificate", DEFAULT_TIMEOUT)
+    options.add_jobs(parser, "certificates")
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     files = [file for path in args.paths for file in _files(path)]
-    results = []
-    with options.progress(len(files), "certificates") as advance:
-        for file in files:
-            results.append(_result(file))
-            advance()
+    results = _results(files, args.timeout, args.jobs)
     if args.json:
         options.print_json({"results": results})
     else:
@@ -47,20 +49,29 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _result(file: Path) -> dict[str, Any]:
+def _results(files: list[Path], timeout: float, processes: int) -> list[dict[str, Any]]:
+    """In workers, since a damaged certificate can keep FLINT busy for ever, or make it abort."""
+    results: list[dict[str, Any]] = [{"file": str(file), "accepted": False} for file in files]
+    jobs = [Job(partial(_replayed, file), timeout) for file in files]
+    with (
+        options.progress(len(files), "certificates") as advance,
+        closing(run_jobs(jobs, processes)) as replays,
+    ):
+        for position, found in replays:
+            if isinstance(found, Lost):
+                found = {"reason": f"the check did not finish: {found.reason}"}
+            results[position] |= found
+            advance()
+    return results
+
+
+def _replayed(file: Path) -> dict[str, Any]:
     try:
         certificate = _read(file)
         checked = check(certificate)
     except (Rejected, BadInput) as error:
-        return {"file": str(file), "accepted": False, "reason": str(error)}
-    except MemoryError:
-        return {
-            "file": str(file),
-            "accepted": False,
-            "reason": "it needs more memory than there is",
-        }
+        return {"reason": str(error)}
     return {
-        "file": str(file),
         "accepted": True,
         "statement": certificate["statement"],
         "shown": checked.shown,
@@ -69,7 +80,7 @@ def _result(file: Path) -> dict[str, Any]:
 
 
 def _read(file: Path) -> Any:
-    text = read_text(file, MAX_CHARACTERS)
+    text = read_text(file, MAX_MEGABYTES)
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:

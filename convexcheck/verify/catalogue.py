@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function, Statement
+from convexcheck.verify.reading import deep_recursion
 
 
 class Entry(NamedTuple):
@@ -144,6 +145,7 @@ CATALOGUE = _MARGIN | _REGRESSION | _MULTICLASS
 _CALL = re.compile(r"(?<!\w)(\w+)\s*\(")
 
 
+@deep_recursion()
 def define(
     formula: str,
     vars: Iterable[str] = (),
@@ -162,6 +164,7 @@ def define(
         raise
 
 
+@deep_recursion()
 def state(function: Function, claim: str) -> Statement:
     """A user's claim, which may call standard losses too, as in `f >= hinge(z)`."""
     defs = _completed(function.defs, _called([claim]))

@@ -14,7 +14,7 @@ from convexcheck.kernel.statement import Statement
 from convexcheck.verify.catalogue import define, state
 from convexcheck.verify.reading import read_text, suggestion
 
-MAX_CHARACTERS = 10_000_000
+MAX_MEGABYTES = 10
 
 _KEYS = ("formula", "claims", "vars", "params", "where")
 _EXAMPLE = 'Write, for example:\n  [loss.hinge]\n  formula = "max(0, 1 - z)"\n  claims = ["convex"]'
@@ -43,7 +43,7 @@ class FileClaim:
 
 def read_claims(path: Path) -> list[FileClaim]:
     """Every claim of the file, parsed and in order. A file without claims is `BadInput`."""
-    text = read_text(path, MAX_CHARACTERS)
+    text = read_text(path, MAX_MEGABYTES)
     lines = _line_numbers(text)
     return [
         claim

@@ -112,11 +112,10 @@ class _Contest:
         from convexcheck.kernel.witness import confirm
         from convexcheck.refute.search import refute  # loads NumPy
 
-        until = self._until(seconds)
-        search = refute(self.statement, until, hints=self.attempt.near)
+        search = refute(self.statement, self._until(seconds), hints=self.attempt.near)
         self.points = max(self.points, search.points)  # a later turn visits the same points first
         if search.witness is None:
-            self.searched = self.attempt.near if time.monotonic() < until else None
+            self.searched = self.attempt.near if search.exhausted else None
             return None
         witness = _as_saved(search.witness)
         violation = confirm(self.statement, witness)

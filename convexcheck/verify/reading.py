@@ -2,24 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from convexcheck.kernel.errors import BadInput
 
+_MEGABYTE = 10**6
+_FRAMES = 10_000
 
-def read_text(path: Path, limit: int) -> str:
-    """The text of a UTF-8 file of at most `limit` characters, whatever its line ends."""
+
+def read_text(path: Path, megabytes: int) -> str:
+    """The text of a UTF-8 file of at most this size, whatever its line ends."""
+    too_large = BadInput(f"the file is larger than {megabytes} MB, the limit.", place=str(path))
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limit + 1)
+        if path.stat().st_size > megabytes * _MEGABYTE:
+            raise too_large
+        with path.open(encoding="utf-8-sig") as file:  # a pipe has no size, and may have no end
+            text = "".join(islice(iter(partial(file.read, _MEGABYTE), ""), megabytes))
+            if file.read(1):
+                raise too_large
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise BadInput("this is not UTF-8 text. Save it as UTF-8.", place=str(path)) from None
-    if len(text) > limit:
-        raise BadInput(f"the file has more than {limit:,} characters, the limit.", place=str(path))
     return text
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Room for a formula that is nested to the limit, which takes more than Python's 1000 calls."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, _FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

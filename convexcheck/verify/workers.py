@@ -25,6 +25,7 @@ from dataclasses import dataclass
 from typing import IO, Any, Generic, NoReturn, Protocol, TypeVar
 
 from convexcheck.kernel.errors import BadInput
+from convexcheck.verify.reading import deep_recursion
 
 T = TypeVar("T")
 
@@ -73,6 +74,8 @@ def hard_limit(timeout: float) -> float:
 
 def describe(error: BaseException) -> str:
     """Name an unexpected exception in a line."""
+    if isinstance(error, MemoryError):
+        return "out of memory"
     message = str(error).partition("\n")[0][:200]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
@@ -215,7 +218,7 @@ class _Pool:
             if kind == "died":
                 return running.lost(f"the worker process died ({_cause_of_death(status)})")
             if running.started:
-                return running.lost("the search was stopped at the time limit")
+                return running.lost("the work was stopped at the time limit")
             return running.lost("the worker process did not start")
         self.idle.append(worker)
         del self._busy[worker]
@@ -301,7 +304,7 @@ def _serve(job_pipe: int, reply_pipe: int) -> NoReturn:
     for stream in (0, 1, 2):  # a solver's chatter belongs neither in the replies nor in a report
         os.dup2(nowhere, stream)
     requests, _replies = os.fdopen(job_pipe, "rb"), os.fdopen(reply_pipe, "wb")
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, OSError), deep_recursion():
         while True:
             request = pickle.load(requests)
             try:

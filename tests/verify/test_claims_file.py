@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from convexcheck.kernel.errors import BadInput
@@ -98,7 +100,14 @@ def test_a_file_that_cannot_be_read(tmp_path):
 
 
 def test_a_file_past_the_limit(read, monkeypatch):
-    monkeypatch.setattr(claims_file, "MAX_CHARACTERS", len(CLEAN))
-    assert len(read(CLEAN)) == 3
+    monkeypatch.setattr(claims_file, "MAX_MEGABYTES", 1)
+    full = (CLEAN + "#").encode().ljust(10**6, b"#")
+    assert len(read(full)) == 3
+    with pytest.raises(BadInput, match="larger than 1 MB, the limit"):
+        read(full + b"\n")
+
+
+@pytest.mark.skipif(not Path("/dev/zero").exists(), reason="needs /dev/zero")
+def test_a_stream_with_no_end():
     with pytest.raises(BadInput, match="the limit"):
-        read(CLEAN + "\n")
+        read_claims(Path("/dev/zero"))

@@ -34,7 +34,7 @@ def test_each_mishap_costs_only_its_own_job():
         Job(jobs.chatter, AMPLE),
     ]
     results = dict(run_jobs(work, processes=2))
-    assert results[0].reason == "the search was stopped at the time limit"
+    assert results[0].reason == "the work was stopped at the time limit"
     assert results[1].reason == "the worker process died (Killed)"
     assert results[2].reason == "internal error, ZeroDivisionError: no luck"
     assert isinstance(results[3], Lost)
@@ -76,7 +76,7 @@ print([getattr(result, "reason", result) for _, result in sorted(run_jobs(work, 
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert output.splitlines() == [
-        "['the worker process died (Killed)', 'the search was stopped at the time limit', 'answer']"
+        "['the worker process died (Killed)', 'the work was stopped at the time limit', 'answer']"
     ]
 
 
