@@ -6,6 +6,7 @@ it is evaluated here. Each function raises Undefined or Undecided if it finds no
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, reduce
 from operator import add, mul
 from typing import Any
@@ -15,7 +16,7 @@ from flint import arb, arb_mat, fmpq, fmpq_mpoly_ctx
 from convexcheck.kernel.errors import Undecided
 from convexcheck.kernel.evaluate import Evaluation, Point
 from convexcheck.kernel.intervals import NEGATIVE, NIL, POSITIVE, Interval, enclose_head, point
-from convexcheck.kernel.terms import HALF, ZERO, Term, exp, log
+from convexcheck.kernel.terms import HALF, Term
 
 _SQUARINGS = 10
 
@@ -85,7 +86,9 @@ def quadratic_slope(f: Term, coordinates: Sequence[Term], data: Point) -> tuple[
     partials = [expand(f).derivative(k) for k in range(len(coordinates))]
     at_zero = [partial[(0,) * len(coordinates)] for partial in partials]
     # The norm of a symmetric matrix is at most its largest absolute row sum.
-    rows = [sum(map(abs, (p - c).coeffs()), fmpq(0)) for p, c in zip(partials, at_zero, strict=True)]
+    rows = [
+        sum(map(abs, (p - c).coeffs()), fmpq(0)) for p, c in zip(partials, at_zero, strict=True)
+    ]
     return arb(sum(c * c for c in at_zero)).sqrt().upper(), max(rows)
 
 
@@ -101,42 +104,46 @@ def operator_norm(rows: Sequence[Sequence[fmpq]]) -> arb:
 
 def _enclose(root: Term, box: Mapping[Term, Interval], fixed: Evaluation) -> Interval:
     """An enclosure of a term that is thereby shown to be defined on all of the box."""
-    found = dict(box)
 
+    @cache
     def of(term: Term) -> Interval:
-        if term not in found:
-            found[term] = head(term)
-        return found[term]
-
-    def head(term: Term) -> Interval:
         op, args = term.op, term.args
-        if op == "sym":
+        if term in box:
+            return box[term]
+        if op in ("sym", "at"):
             return point(fixed.value(term))
         if op in ("if", "gt", "ge", "eq", "and", "or", "not"):  # of a test, only the domain counts
             parts = list(map(of, args))
             return parts[1].hull(parts[2]) if op == "if" else point(0)
-        if (op, term.data) == ("call", "log") and (logs := _exponents(args[0])):
-            # The largest exponent <= log(sum of k exponentials) <= it + log(k), with no overflow.
-            spread = of(log(len(logs))).hull(point(0))
-            return reduce(Interval.largest, map(of, logs)).plus(spread)
-        signs = [of(arg).signs for arg in args]
         if (op, term.data) == ("call", "log"):
-            defined = signs[0] == POSITIVE
-        elif op == "rpow":
+            return logarithm(args[0])
+        signs = [of(arg).signs for arg in args]
+        if op == "rpow":
             defined = signs[0] == POSITIVE or (not signs[0] & NEGATIVE and signs[1] == POSITIVE)
-        elif op == "pow":
-            defined = term.data >= 0 or not signs[0] & NIL
         else:
-            defined = op in ("num", "pi", "add", "mul", "max", "abs", "call")
+            defined = op in ("num", "pi", "add", "mul", "max", "abs", "call", "pow")
         if not defined:
             raise Undecided("the loss is not shown to be defined round the ball")
+        if op == "pow" and term.data < 0 and signs[0] & NIL:
+            logarithm(args[0])  # an exponential is positive, though its enclosure may reach 0
         return enclose_head(term, of)
 
+    @cache
+    def logarithm(term: Term) -> Interval:
+        """Enclose the log of a term that is thereby shown to be positive, with no overflow."""
+        with suppress(Undecided):
+            if (term.op, term.data) == ("call", "exp"):
+                return of(term.args[0])
+            if term.op == "mul":
+                return reduce(Interval.plus, map(logarithm, term.args))
+            if term.op == "pow":
+                return logarithm(term.args[0]).times(point(term.data))
+            if term.op == "add" and (parts := [a for a in term.args if of(a).signs != NIL]):
+                # A sum of k positive parts lies between the largest and k times the largest.
+                spread = point(len(parts)).call("log").hull(point(0))
+                return reduce(Interval.largest, map(logarithm, parts)).plus(spread)
+        if of(term).signs != POSITIVE:
+            raise Undecided("the loss is not shown to be defined round the ball")
+        return of(term).call("log")
+
     return of(root)
-
-
-def _exponents(term: Term) -> list[Term]:
-    """The a_j, if the term is written as a sum of exp(a_j) and 1; else nothing."""
-    parts = term.args if term.op == "add" else (term,)
-    logs = [part.args[0] if (part.op, part.data) == ("call", "exp") else ZERO for part in parts]
-    return logs if all(exp(a) is part for a, part in zip(logs, parts, strict=True)) else []

@@ -68,9 +68,8 @@ def is_separable(problem: Problem, theta: Array) -> bool:
     objective, features = problem.objective, problem.space.features
     if objective.classes is None or objective.width not in (1, len(objective.classes)):
         return False
-    truth = np.unique(objective.targets, return_inverse=True)[1]
+    truth = objective.truths
     if objective.kind == "multiclass":
-        truth = objective.targets.astype(np.intp)
         F = np.eye(objective.width) if objective.F is None else objective.F
     else:
         F = np.array([[-1.0], [1.0]])

@@ -20,16 +20,17 @@ class Preparation:
 
     centre: Array
     spread: Array
+    standardized: bool
     intercept: bool
 
     @staticmethod
     def fitted(X: Array, standardize: bool, intercept: bool) -> "Preparation":
         if not standardize:
-            return Preparation(np.zeros(X.shape[1]), np.ones(X.shape[1]), intercept)
+            return Preparation(np.zeros(X.shape[1]), np.ones(X.shape[1]), False, intercept)
         # A constant column has a deviation of rounding error, which must not be magnified.
         varies = np.ptp(X, axis=0) > 0
         spread = np.where(varies & (X.std(axis=0) > 0), X.std(axis=0), 1)
-        return Preparation(np.where(varies, X.mean(axis=0), X[0]), spread, intercept)
+        return Preparation(np.where(varies, X.mean(axis=0), X[0]), spread, True, intercept)
 
     def __call__(self, X: Array) -> Array:
         if X.shape[1] != len(self.centre):

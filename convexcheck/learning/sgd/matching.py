@@ -27,7 +27,9 @@ def match(
     """The objective of a loss on these labels. `kind` settles how a loss of one name is used."""
     score, label = _roles(function, arrays)
     if kind is not None and (kind not in KINDS or label is not None):
-        raise BadInput("kind is margin or residual, and only for a loss that does not name its label")
+        raise BadInput(
+            "kind is margin or residual, and only for a loss that does not name its label"
+        )
     sizes: dict[str, int] = {}
     for name in function.parameters:
         if name.name in arrays:
@@ -41,7 +43,7 @@ def match(
     if missing := [size for size in function.sizes if size not in sizes]:
         raise BadInput(f"nothing shows the size {missing[0]}; give it a value")
     objective = replace(objective, arrays=arrays, sizes=sizes)
-    return replace(objective, F=_allowed_scores(objective))
+    return replace(objective, F=_allowed_scores(objective), F_is_implied=F is None)
 
 
 def _roles(
@@ -122,7 +124,9 @@ def _multiclass(
     return Objective(function, "multiclass", score, label, targets, classes, F=F, task=task)
 
 
-def _fit(wanted: tuple[Size, ...], shape: tuple[int, ...], name: str, sizes: dict[str, int]) -> None:
+def _fit(
+    wanted: tuple[Size, ...], shape: tuple[int, ...], name: str, sizes: dict[str, int]
+) -> None:
     fixed = tuple(
         sizes.setdefault(size, length) if isinstance(size, str) else size
         for size, length in zip(wanted, shape, strict=False)

@@ -161,7 +161,9 @@ def _slope_by_reach(
 ) -> Callable[[Array], Array | float]:
     formula, defs = objective.call(objective.score.name, str(label))
     arrays = [objective.declared(p) for p in objective.function.parameters if p.name in data]
-    loss = WrittenOut(Function(formula, [objective.declared(objective.score)], arrays, (), defs), {})
+    loss = WrittenOut(
+        Function(formula, [objective.declared(objective.score)], arrays, (), defs), {}
+    )
     try:
         start, growth = map(_above, slopes.quadratic_slope(loss.value, loss.coordinates, data))
     except Undecided:

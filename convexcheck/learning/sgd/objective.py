@@ -45,6 +45,7 @@ class Objective:
     sizes: Mapping[str, int] = field(default_factory=dict)
     F: Array | None = None
     task: Array | None = None
+    F_is_implied: bool = False  # by the loss's own equations
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -58,6 +59,21 @@ class Objective:
     @property
     def outputs(self) -> int:
         return self.width if self.F is None else self.F.shape[1]
+
+    @property
+    def class_count(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def truths(self) -> Rows:
+        """The position of each row's class."""
+        truths = self.targets if self.kind == "multiclass" else self.targets > self.targets.min()
+        return truths.astype(np.intp)
+
+    @property
+    def costs(self) -> Array:
+        """The task loss, which is 0-1 unless one was given."""
+        return 1 - np.eye(max(2, self.width), self.class_count) if self.task is None else self.task
 
     def size(self, size: int | str) -> int:
         return self.sizes[size] if isinstance(size, str) else size
@@ -73,7 +89,9 @@ class Objective:
         if self.label is not None:
             given = {self.score.name: scores, self.label.name: targets}
         else:
-            given = {self.score.name: targets * scores if self.kind == "margin" else targets - scores}
+            given = {
+                self.score.name: targets * scores if self.kind == "margin" else targets - scores
+            }
         return {**self.sizes, **self.arrays, **given}
 
     def losses(self, outputs: Array, rows: Rows | slice = _ALL) -> Array:
@@ -100,9 +118,7 @@ class Objective:
 
     def task_losses(self, outputs: Array) -> Array:
         """What each row's prediction costs, for a classifier."""
-        truth = self.targets if self.kind == "multiclass" else self.targets > self.targets.min()
-        choices, truth = self.choices(outputs), truth.astype(np.intp)
-        return (choices != truth).astype(float) if self.task is None else self.task[choices, truth]
+        return np.asarray(self.costs[self.choices(outputs), self.truths])
 
     def declared(self, name: Declaration) -> str:
         """A name's declaration, with its sizes fixed."""

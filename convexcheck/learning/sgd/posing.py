@@ -1,0 +1,68 @@
+"""From a loss, arrays and options to a learning problem."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from convexcheck.datafiles import read_array
+from convexcheck.kernel.calibration.problem import MAX_LABELS
+from convexcheck.kernel.errors import BadInput
+from convexcheck.kernel.statement import Function
+from convexcheck.learning import tasks
+from convexcheck.learning.calibration.inputs import floats
+from convexcheck.learning.sgd import data
+from convexcheck.learning.sgd.matching import match
+from convexcheck.learning.sgd.named import COSTS, surrogate_name
+from convexcheck.learning.sgd.problem import Problem
+from convexcheck.learning.sgd.spaces import Kernel, make_space
+from convexcheck.learning.sgd.theorem import Array
+
+
+def pose(
+    function: Function,
+    X: Any,
+    y: Any,
+    radius: float,
+    *,
+    arrays: Mapping[str, Any] | None = None,
+    kind: str | None = None,
+    kernel: str | Kernel | None = None,
+    scores: Any = None,
+    task: Any = None,
+    standardize: bool = False,
+    intercept: bool = False,
+) -> Problem:
+    """`arrays` are the values of the loss's array params. `task` and `scores` are as for H."""
+    features = data.matrix(X, "X")
+    labels = data.labels(y, len(features))
+    given = {name: data.finite_array(value, name) for name, value in (arrays or {}).items()}
+    costs, F = _task_and_scores(task, scores)
+    if surrogate_name(function) == "quadratic":
+        if COSTS in given:
+            raise BadInput(f"the quadratic surrogate's {COSTS} is the task loss; give it as task")
+        classes = len(np.unique(labels)) if F is None else len(F)
+        if classes > MAX_LABELS:
+            raise BadInput(f"the labels take {classes:,} values; the limit is {MAX_LABELS:,}")
+        given[COSTS] = 1 - np.eye(classes) if costs is None else costs
+    objective = match(function, labels, given, kind, F, costs)
+    preparation = data.Preparation.fitted(features, standardize, intercept)
+    prepared = preparation(features)
+    return Problem(
+        objective, prepared, preparation, make_space(prepared, kernel, intercept), radius
+    )
+
+
+def _task_and_scores(task: Any, scores: Any) -> tuple[Array | None, Array | None]:
+    if task is not None:
+        found = tasks.task(task)
+        F = found.scores(scores)
+        return np.asarray(found), None if F is None else floats(F)
+    if scores is None or (isinstance(scores, str) and scores == "free"):
+        return None, None
+    if isinstance(scores, str) and scores.isidentifier():
+        raise BadInput(f"the scores `{scores}` belong to a task; give the task too, or a matrix")
+    if isinstance(scores, str | PathLike):
+        scores = read_array(scores).values
+    return None, data.matrix(scores, "scores")
