@@ -65,8 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _own_the_process() -> None:
     # Unwind on SIGTERM as on Ctrl-C, so that workers are stopped and temporary files removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from itertools import count
 
 from convexcheck.cli import options
 from convexcheck.kernel.statement import Statement
@@ -27,23 +28,23 @@ def decide_all(
     args: argparse.Namespace,
     places: Sequence[str] = (),
 ) -> list[Finding]:
-    """The findings, in the order given. The n-th claim about a loss is saved as NAME-n.json."""
+    """The findings, in the order given. The n-th claim about a loss is saved as NAME-n.json.
+
+    Each certificate is saved as it arrives, so a run that is cut short keeps what it has proved.
+    """
     folder = options.CertificateFolder(args.certificates)
-    outcomes = {}
+    counters = defaultdict[str, Iterator[int]](lambda: count(1))
+    numbers = [next(counters[name]) for name in names]
+    findings = {}
     with (
         options.progress(len(statements), "claims") as advance,
         closing(decide_each(statements, args.timeout, args.jobs, places)) as decided,
     ):
-        for position, outcome in decided:
-            outcomes[position] = outcome
+        for k, outcome in decided:
+            path = folder.save(names[k], numbers[k], outcome.certificate)
+            findings[k] = Finding(names[k], statements[k], outcome, path)
             advance()
-    findings = []
-    count: Counter[str] = Counter()
-    for position, (name, statement) in enumerate(zip(names, statements, strict=True)):
-        count[name] += 1
-        path = folder.save(name, count[name], outcomes[position].certificate)
-        findings.append(Finding(name, statement, outcomes[position], path))
-    return findings
+    return [findings[k] for k in range(len(statements))]
 
 
 def conclude(

@@ -18,6 +18,7 @@ MAX_MEGABYTES = 10
 
 _KEYS = ("formula", "claims", "vars", "params", "where")
 _EXAMPLE = 'Write, for example:\n  [loss.hinge]\n  formula = "max(0, 1 - z)"\n  claims = ["convex"]'
+_QUOTES = 'Put each formula and claim in straight quotes ("), and lists in square brackets.'
 _HEADER = re.compile(r"""\s*\[\s*loss\s*\.\s*(?:"([^"]*)"|'([^']*)'|([\w-]+))""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([\w-]+)["']?\s*=""")
 
@@ -75,17 +76,25 @@ def _losses(path: Path, text: str) -> dict[str, Any]:
 def _not_toml(path: Path, text: str, complaint: str) -> BadInput:
     """Before Python 3.14, tomllib gives the position only inside its message."""
     found = re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", complaint, re.DOTALL)
-    cause = found[1] if found else complaint
-    if cause.startswith("Cannot"):  # ... declare twice, or overwrite a value
-        remedy = "Give each loss a name of its own, and each of its keys once."
-    else:
-        remedy = 'Put each formula and claim in straight quotes ("), and lists in square brackets.'
-    message = f"this is not valid TOML: {cause}. {remedy}"
     if not found:
-        return BadInput(message, place=str(path))
-    line, column = int(found[2]), int(found[3])
+        return BadInput(f"this is not valid TOML: {complaint}. {_QUOTES}", place=str(path))
+    cause, line, column = found[1], int(found[2]), int(found[3])
     source = text.split("\n")[line - 1]
+    message = f"this is not valid TOML: {cause}. {_remedy(cause, source[column - 1 :])}"
     return BadInput(message, text=source, span=(column - 1, column), place=f"{path}:{line}")
+
+
+def _remedy(cause: str, rest: str) -> str:
+    """`rest` is the line from the place at fault."""
+    if cause.startswith("Cannot"):  # ... declare twice, or overwrite a value
+        return "Give each loss a name of its own, and each of its keys once."
+    if rest.startswith("```"):
+        return "Remove the lines of Markdown's ``` fence."
+    if not rest[:1].isprintable():
+        return f"There is an invisible character here, U+{ord(rest[0]):04X}; delete it."
+    if rest[:1].isalpha() and not rest[:1].isascii():
+        return 'Put a name or formula with such letters in quotes, as in [loss."ℓ2"].'
+    return _QUOTES
 
 
 def _line_numbers(text: str) -> dict[str, dict[str, int]]:
