@@ -3,12 +3,13 @@
 The kernel's `Program` has already turned spellings such as log(1 + exp(u)) into atoms, folded the
 constants exactly and decided every sign, so CVXPY is never asked what is convex. Each atom becomes
 a variable above its graph, whose constraint has the duals that a certificate needs. CVXPY's powers
-carry a hidden u >= 0 and round their exponents; `_graph` avoids both.
+carry a hidden u >= 0 and round their exponents; `graph` avoids both.
 """
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +18,11 @@ import numpy as np
 
 from convexcheck.bridges.cvxpy_form import Floats, Group, StandardForm, is_convex_constraint
 
+Cut = tuple[Floats, Floats]  # k and g of k + g . u, for each atom of a group
+
 # A QP would go to OSQP, whose answers have four digits.
 _SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
-    ("CLARABEL", {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}),
+    ("Clarabel", {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}),
     ("SCS", {"eps": 1e-9, "max_iters": 20_000}),
 )
 
@@ -28,16 +31,18 @@ _SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
 class Answer:
     """What a solver says, which proves nothing. `slopes` has a dual for each row of the form."""
 
-    status: str
     solver: str
-    x: Floats | None = None
-    slopes: Floats | None = None
+    x: Floats
+    slopes: Floats
 
 
 class Conic:
-    """The CVXPY problem of a program that has no piece, and in which no atom is misused."""
+    """The CVXPY problem of a program in which no atom is misused.
 
-    def __init__(self, form: StandardForm) -> None:
+    A piece has no CVXPY form, so the largest of its `cuts` stands in for it.
+    """
+
+    def __init__(self, form: StandardForm, cuts: Mapping[int, Sequence[Cut]] | None = None) -> None:
         self.form = form
         self.columns = cp.Variable(form.matrix.shape[1])
         self._duals: list[tuple[Any, Any]] = []  # rows, and their constraint
@@ -45,8 +50,8 @@ class Conic:
         self._costs = form.matrix[[-1]].toarray()[0]
         self._uses = np.bincount(form.matrix.indices, minlength=len(self._costs))
         self._squares: list[Any] = []
-        for group in form.groups:
-            self._add_group(group)
+        for index, group in enumerate(form.groups):
+            self._add_group(group, (cuts or {}).get(index, ()))
         rows = np.arange(form.constraints.start, form.constraints.stop)
         convex = np.array([is_convex_constraint(form.program, k) for k in range(len(rows))], bool)
         for chosen, equal in ((form.is_equality, True), (convex & ~form.is_equality, False)):
@@ -63,7 +68,7 @@ class Conic:
         self._constraints.append(constraint)
         self._duals.append((rows, constraint))
 
-    def _add_group(self, group: Group) -> None:
+    def _add_group(self, group: Group, cuts: Sequence[Cut]) -> None:
         count, arity = group.shape
         top, arguments = self.columns[group.columns], self._rows(group.rows)
         if group.kind == "max":
@@ -77,26 +82,34 @@ class Conic:
             self._squares.append(cp.sum_squares(cp.multiply(np.sqrt(costs), copy)))
             self._constraints.append(top == 0)
             return
-        self._constraints.append(_graph(group, cp.reshape(copy, group.shape, order="C")) <= top)
+        u = cp.reshape(copy, group.shape, order="C")
+        self._constraints += [k + cp.sum(cp.multiply(g, u), axis=1) <= top for k, g in cuts]
+        if group.kind != "piece":
+            self._constraints.append(graph(group, u) <= top)
 
-    def solve(self, attempt: int = 0) -> Answer:
+    def solve(self, attempt: int = 0) -> Answer | None:
         """Ask Clarabel or, at the second attempt, SCS."""
-        solver, options = _SOLVERS[attempt]
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self.problem.solve(solver=solver, **options)
-        except (cp.SolverError, ValueError):
-            return Answer("failed", solver)
-        if self.columns.value is None:
-            return Answer(self.problem.status, solver)
+        if not solve(self.problem, attempt) or self.columns.value is None:
+            return None
         slopes = np.zeros(len(self.form.forms))
         for rows, constraint in self._duals:
             slopes[rows] = np.ravel(constraint.dual_value)
-        return Answer(self.problem.status, solver, self.columns.value[: self.form.size], slopes)
+        return Answer(_SOLVERS[attempt][0], self.columns.value[: self.form.size], slopes)
 
 
-def _graph(group: Group, u: Any) -> Any:
+def solve(problem: Any, attempt: int = 0) -> bool:
+    """Run a solver, and say whether it gave a point. Its status is not to be believed."""
+    solver, options = _SOLVERS[attempt]
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            problem.solve(solver=solver.upper(), **options)
+    except (cp.SolverError, ValueError):
+        return False
+    return problem.status in cp.settings.SOLUTION_PRESENT
+
+
+def graph(group: Group, u: Any) -> Any:
     """The group's atoms as one CVXPY vector. Each row of `u` holds one atom's arguments."""
     p, first = float(group.atom.order), u[:, 0]
     match group.kind:

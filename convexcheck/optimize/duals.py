@@ -19,12 +19,12 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.evaluate import Value
 from convexcheck.kernel.optimality.atoms import Atom, dual_norm_power
 from convexcheck.kernel.optimality.duality import sweep
-from convexcheck.kernel.optimality.forms import ZERO, Form
+from convexcheck.kernel.optimality.forms import ONE, ZERO, Form, below
 from convexcheck.optimize import tangents
 from convexcheck.optimize.faces import Expansion
 from convexcheck.optimize.floats import Integers, Point, jacobian
 from convexcheck.optimize.polish import Candidate, Face
-from convexcheck.optimize.rational import decimal, decimals, middle, solve_near
+from convexcheck.optimize.rational import decimal, decimals, middle, simple, solve_near
 
 _MARGINS = (1e-15, 1e-13, 1e-10, 1e-7, 1e-4)
 _MAX_PRODUCTS = 10**6  # multiplications for the squares that are kept
@@ -86,13 +86,17 @@ class Duals:
         self.face, self.form, self.point = face, face.form, point
         self.curvature, self.slopes = curvature, slopes
         self.weights: dict[int, Value] = {}  # of the atoms in use
+        self.rounded: set[int] = set()  # atoms that use a rational just below their weight
         self.tangents: dict[int, tangents.Points] = {}
 
     def sweep(self, adjust: Any = None) -> Form:
         """The affine part of the minorant. `adjust(slot, atom, c, s)` may change slopes on the way."""
-        self.weights = {}
+        self.weights, self.rounded = {}, set()
 
         def slopes(slot: int, atom: Atom, c: Value) -> Sequence[Value] | None:
+            if atom.kind in ("max", "lse") and not isinstance(c, fmpq) and self._has_floor(slot):
+                c = below(c)
+                self.rounded.add(slot)
             self.weights[slot] = c
             if slot in self.curvature.kept:
                 return None
@@ -108,6 +112,9 @@ class Duals:
         program = self.form.program
         return sweep(program, program.objective, self.slopes[self.form.constraints], slopes)
 
+    def _has_floor(self, slot: int) -> bool:
+        return self.form.program.floor(Form({slot: ONE})) is not None
+
     def arguments(self, slot: int) -> list[float]:
         first = self.form.first_row[slot]
         found: list[float] = self.point.rows[
@@ -120,10 +127,15 @@ class Duals:
         for slot in sorted(self.weights.keys() - self.curvature.kept):
             first, arity = self.form.first_row[slot], len(self.form.program.atoms[slot].args)
             slopes[str(slot)] = [
-                None if self.face.partner[row] == row else str(self.slopes[row])
+                None
+                if self.face.partner[row] == row and slot not in self.rounded
+                else str(self.slopes[row])
                 for row in range(first, first + arity)
             ]
-        proof = {"multipliers": list(map(str, self.slopes[self.form.constraints])), "slopes": slopes}
+        proof = {
+            "multipliers": list(map(str, self.slopes[self.form.constraints])),
+            "slopes": slopes,
+        }
         if self.tangents:
             proof["tangents"] = {
                 str(slot): [list(map(str, point)) for point in points]
@@ -157,6 +169,17 @@ def exact_proof(
         return [middle(c * slope) for slope in atom.piece.tangent(u, atom.numbers)[1]]
 
     found.sweep(adjust)
+    return found.to_json()
+
+
+def simple_proof(candidate: Candidate) -> dict[str, Any] | None:
+    """The proof whose duals are the short fractions that the candidate's seem to be."""
+    slopes = simple(candidate.slopes)
+    if slopes is None:
+        return None
+    point, weights = _start(candidate, candidate.slopes)
+    found = Duals(candidate.face, point, Curvature(candidate.face.form, weights), list(slopes))
+    found.sweep()
     return found.to_json()
 
 
@@ -237,7 +260,9 @@ def _repair(duals: Duals, residual: Form) -> None:
         dense = effects[:, np.flatnonzero(shared)].toarray()
         scale = 1 / np.maximum(np.linalg.norm(dense, axis=0), 1e-300)
         # Spread most of the correction thinly, so that the exact step has almost nothing to do.
-        moves = linalg.lstsq((dense * scale).T, -errors[shared] * scale, 1e-15, lapack_driver="gelsy")
+        moves = linalg.lstsq(
+            (dense * scale).T, -errors[shared] * scale, 1e-15, lapack_driver="gelsy"
+        )
         for row, move in zip(rows.tolist(), moves[0] * room[rows], strict=True):
             if abs(move) > 1e-30 * room[row]:
                 duals.slopes[row] += decimal(move)

@@ -42,7 +42,9 @@ class Expansion:
                 found = self.of(atom.args[0])
             elif atom is not None and atom.kind in self.kinds:
                 found = self.of(layout.forms[self.face.partner[layout.first_row[slot]]])
-            elif atom is not None and atom.kind == "norm" and self.face.tight[layout.first_row[slot]]:
+            elif (
+                atom is not None and atom.kind == "norm" and self.face.tight[layout.first_row[slot]]
+            ):
                 found = Form({})
             self._done[slot] = found
         return self._done[slot]
@@ -56,8 +58,8 @@ class Expansion:
         return all(slot < self.program.size for slot in form.terms)
 
 
-def feasible_point(face: Face, x: Floats) -> tuple[list[fmpq], list[Value]] | None:
-    """A rational point of the domain near x, with the value of each slot there."""
+def feasible_point(face: Face, x: Floats) -> list[fmpq] | None:
+    """A rational point of the domain near x."""
     program, layout, expansion = face.form.program, face.form, Expansion(face)
     start = layout.constraints.start
     strict = set(start + np.flatnonzero(layout.is_strict))
@@ -79,7 +81,7 @@ def feasible_point(face: Face, x: Floats) -> tuple[list[fmpq], list[Value]] | No
             continue
         broken = [k for k, row in enumerate(program.constraints) if not row.holds(values)]
         if not broken:
-            return point, values
+            return point
         for row in (start + k for k in broken if layout.is_affine[start + k]):
             if row not in strict:
                 exact[row] = needed[row] = expansion.row(row)

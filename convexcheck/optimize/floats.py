@@ -79,7 +79,9 @@ def piece_local(piece: Piece, u: Floats, params: Floats) -> Local:
     values |= {name: params[:, k] for k, name in enumerate(piece.names[arity:])}
     heights, gradients = _evaluator(piece).value_and_gradient(values, names)
     slopes = np.stack([gradients[name] for name in names], axis=-1)
-    bends = (slopes[1 : arity + 1] - slopes[arity + 1 :]).transpose(1, 0, 2) / (2 * steps[..., None])
+    bends = (slopes[1 : arity + 1] - slopes[arity + 1 :]).transpose(1, 0, 2) / (
+        2 * steps[..., None]
+    )
     bends = np.nan_to_num(bends, nan=0, posinf=0, neginf=0)
     heights = np.broadcast_to(heights, (len(points), count))
     return Local(heights[0], slopes[0], (bends + bends.transpose(0, 2, 1)) / 2)

@@ -6,11 +6,12 @@ A float stands for the shortest decimal that rounds to it, which is what Python 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 from fractions import Fraction
-from itertools import product
+from itertools import islice, product
 from numbers import Integral, Rational, Real
 from typing import Any
 
@@ -20,9 +21,15 @@ from numpy.typing import NDArray
 
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.expr import Declaration, Size, describe
+from convexcheck.kernel.optimality.flatten import Flattening
+from convexcheck.kernel.optimality.problem import Problem
+from convexcheck.kernel.optimality.program import Program
 from convexcheck.kernel.statement import Function
+from convexcheck.verify.catalogue import define
 
 Texts = NDArray[np.object_]
+
+_MAX_GUESSES = 500  # at the declarations of arrays
 
 
 def texts(value: Any, name: str) -> Texts:
@@ -181,21 +188,60 @@ class _Sizes:
                 )
 
 
-def shape_declarations(
+def require_conditions(problem: Problem) -> None:
+    """A condition on the params alone is about the data, so breaking it is bad input."""
+    flattening = Flattening(Program(0), problem.data, problem.sizes)
+    for text, test in zip(problem.function.where, problem.conditions, strict=True):
+        places = () if test.varies else flattening.places(test.shape)
+        if not all(flattening.holds(test, place, {}) for place in places):
+            raise BadInput(f"the data breaks the condition {text}")
+
+
+def declared_for(
+    formula: str,
+    vars: Sequence[str],
+    params: Sequence[str],
+    where: Sequence[str],
+    arrays: Mapping[str, NDArray[Any]],
+) -> Function:
+    """The function, with each array that is not declared given a declaration that fits.
+
+    An axis may have to bear the name of a size, as the n of w[n] or the m of range(m). Each
+    assignment of lengths to those names is tried until the formula's shapes agree.
+    """
+    declared = Function("0", vars, params)
+    shapes = {
+        name: array.shape
+        for name, array in arrays.items()
+        if array.ndim and name not in {each.name for each in declared.declarations}
+    }
+    ranges = re.findall(r"range\(\s*(?:\d+\s*,\s*)?([^\W\d]\w*)\s*\)", " ".join([formula, *where]))
+    sizes = list(dict.fromkeys([*declared.sizes, *ranges]))
+    errors = []
+    for guessed in islice(_declarations(shapes, sizes), _MAX_GUESSES):
+        try:
+            return define(formula, vars, [*params, *guessed], where)
+        except BadInput as error:
+            errors.append(error)
+    furthest = max(errors, key=lambda error: (error.place == "where", (error.span or (0, 0))[1]))
+    found = ", ".join(f"{name} is {describe(shape)}" for name, shape in shapes.items())
+    message = f"{furthest.message} (as given, {found})" if found else furthest.message
+    raise BadInput(message, furthest.text, furthest.span, furthest.place)
+
+
+def _declarations(
     shapes: Mapping[str, tuple[int, ...]], sizes: Sequence[str]
 ) -> Iterator[list[str]]:
     """Ways to declare arrays of these shapes: each length is written as itself or as a size."""
     lengths = sorted({length for shape in shapes.values() for length in shape})
     for values in product([*lengths, None], repeat=len(sizes)):
         spellings = {
-            length: [s for s, value in zip(sizes, values, strict=True) if value == length] or [length]
+            length: [s for s, value in zip(sizes, values, strict=True) if value == length]
+            or [length]
             for length in lengths
         }
         choices = [
-            [
-                f"{name}[{','.join(map(str, axes))}]" if shape else name
-                for axes in product(*(spellings[length] for length in shape))
-            ]
+            [f"{name}[{','.join(map(str, axes))}]" for axes in product(*map(spellings.get, shape))]
             for name, shape in shapes.items()
         ]
         yield from map(list, product(*choices))

@@ -220,5 +220,8 @@ def inside(face: Face, x: Floats, margin: float) -> Floats:
             break
         equations = face.differences(rows)
         system = Saddle(sparse.eye_array(form.size), equations @ point.jacobian())
-        x = x + system.solve(np.concatenate([np.zeros(form.size), -equations @ errors]))[: form.size]
+        x = (
+            x
+            + system.solve(np.concatenate([np.zeros(form.size), -equations @ errors]))[: form.size]
+        )
     return x

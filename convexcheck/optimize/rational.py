@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
+from typing import Any
 
 from flint import arb, fmpq, fmpq_mat
 
@@ -23,11 +25,15 @@ def decimals(values: Iterable[float]) -> list[fmpq]:
     return list(map(decimal, values))
 
 
-def simple(value: float, tolerance: float = 1e-12) -> fmpq | None:
-    """A fraction of a few digits that the float may stand for."""
-    guess = Fraction(value).limit_denominator(10_000)
-    close = abs(guess - Fraction(value)) <= tolerance * max(1, abs(value))
-    return fmpq(guess.numerator, guess.denominator) if close else None
+def simple(values: Iterable[float]) -> list[fmpq] | None:
+    """Fractions of a few digits that the floats may stand for, if each has one."""
+    found = []
+    for value in map(float, values):
+        guess = Fraction(value).limit_denominator(10_000)
+        if abs(guess - Fraction(value)) > 1e-12 * max(1, abs(value)):
+            return None
+        found.append(fmpq(guess.numerator, guess.denominator))
+    return found
 
 
 def middle(value: Value) -> fmpq:
@@ -44,6 +50,20 @@ def rounded_up(value: Value) -> float:
     while math.isfinite(top) and not (decimal(top) >= value and arb(top) >= value):
         top = math.nextafter(top, math.inf)
     return top + 0.0 if not math.isnan(top) else math.inf
+
+
+def short(value: Value) -> float:
+    """`rounded_up`, to three significant digits."""
+    top = rounded_up(value)
+    if not 1e-300 < top < 1e300:
+        return max(top, 1e-300) if top else top
+    digits = Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(top))
+    return max(top, float(digits))
+
+
+def nearest(value: Any) -> float:
+    """The float that is nearest to a rational, or to the centre of a ball."""
+    return int(value.p) / int(value.q) if isinstance(value, fmpq) else float(value)
 
 
 def solve_near(equations: Iterable[Form], guess: Mapping[int, fmpq]) -> dict[int, fmpq] | None:

@@ -11,6 +11,7 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 Status = Literal["optimal", "bounded", "unattained", "unbounded", "infeasible", "unknown"]
+OPTIMAL = 1e-6
 
 
 @dataclass(frozen=True)

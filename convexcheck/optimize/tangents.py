@@ -15,7 +15,8 @@ from convexcheck.optimize.rational import decimal, decimals, middle
 
 Points = list[list[fmpq]]
 _FAILURES = (Rejected, Undecided, Undefined)
-_WIDTHS = (1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1)
+_WIDTHS = (1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1, 1e1)
+_NEAR = 1e-8  # a slope may be moved this far rather than its tangents spread
 
 
 def supporting(
@@ -34,17 +35,20 @@ def nearby(
 ) -> tuple[list[Value], Points] | None:
     """A slope near s, with points that support it."""
     for centre in _towards_zero(u):
-        points = _simplex(piece, centre, _WIDTHS[0])
-        if _supports(piece, params, c, s, points):
-            return list(s), points
-        try:
-            slopes = [piece.tangent(point, params)[1] for point in points]
-        except _FAILURES:
-            continue
-        mean = [middle(c * sum(column, ZERO) / len(points)) for column in zip(*slopes, strict=True)]
-        for chosen in (points[:1], points):  # one is enough where the piece is affine
-            if _supports(piece, params, c, mean, chosen):
-                return mean, chosen
+        for width in _WIDTHS:
+            points = _simplex(piece, centre, width)
+            if _supports(piece, params, c, s, points):
+                return list(s), points
+            try:
+                slopes = [piece.tangent(point, params)[1] for point in points]
+            except _FAILURES:
+                continue
+            mean = [middle(c * sum(each, ZERO) / len(points)) for each in zip(*slopes, strict=True)]
+            error = max(abs(float((new - old) / c)) for new, old in zip(mean, s, strict=True))
+            if error <= _NEAR or width == _WIDTHS[-1]:
+                for chosen in (points[:1], points):  # one is enough where the piece is affine
+                    if _supports(piece, params, c, mean, chosen):
+                        return mean, chosen
     return None
 
 

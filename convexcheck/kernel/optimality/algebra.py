@@ -62,6 +62,12 @@ class Algebra:
         args += [Form({}, largest(constants))] if constants else []
         return args[0] if len(args) == 1 else self.atom("max", args)
 
+    def absolute(self, u: Form) -> Form:
+        if not u.terms:
+            return Form({}, abs(u.constant))
+        u = self.settled(u)
+        return u if self.program.is_nonnegative(u) else self.program.add(Atom("max", (u, -u)), ZERO)
+
     def exp(self, u: Form) -> Form:
         return self.atom("exp", [u]) if u.terms else Form({}, call("exp", u.constant))
 
@@ -97,6 +103,7 @@ class Algebra:
             raise Unsupported("the exponent is not rational")
         if p in (0, 1):
             return u if p == 1 else Form({}, ONE)
+        u = self.settled(u)
         if p.q != 1 or self.program.is_nonnegative(u):
             self._require(u, strict=p < 0)
             return self._power_of_nonnegative(u, p)

@@ -14,24 +14,20 @@ The point is always shown to be in dom f.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from flint import arb, ctx, fmpq
+from flint import ctx, fmpq
 
 from convexcheck.kernel.checked import Checked
 from convexcheck.kernel.errors import Rejected, Undecided, Undefined
-from convexcheck.kernel.evaluate import Evaluation, Value
-from convexcheck.kernel.expr import Expr, show
-from convexcheck.kernel.lower import lower
+from convexcheck.kernel.evaluate import Value
 from convexcheck.kernel.optimality.comparison import by_comparison
 from convexcheck.kernel.optimality.duality import Bounds, Minorant, minorant, radius
-from convexcheck.kernel.optimality.forms import BITS, ZERO, Form, is_zero, largest, number
+from convexcheck.kernel.optimality.forms import BITS, ZERO, Form, is_zero, number
 from convexcheck.kernel.optimality.pieces import replay
 from convexcheck.kernel.optimality.problem import Problem
 from convexcheck.kernel.optimality.program import Program
 from convexcheck.kernel.optimality.rays import ENDLESSLY, fall
-from convexcheck.kernel.statement import Function, Statement
 
 _KEYS = {"kind", "formula", "vars", "params", "where", "defs", "sizes", "data", "claim"}
 _CLAIM_KEYS = {
@@ -47,35 +43,33 @@ def check(statement: Mapping[str, Any], proof: Any) -> Checked:
     required, optional = _CLAIM_KEYS[claim]
     if not required <= set(statement) - _KEYS <= required | optional:
         raise Rejected(f"the claim {claim} takes the keys {', '.join(sorted(required | optional))}")
+    with ctx.workprec(BITS):
+        problem = Problem(statement)
+        bounds = establish(problem, claim, statement.get("point"), proof)
+        compare(statement, bounds)
+    return Checked(_shown(problem, statement), _reason(claim, proof), (problem, bounds))
+
+
+def establish(problem: Problem, claim: str, point: Any, proof: Any) -> Bounds:
+    """Replay the proof of a claim, and return the bounds that it gives on the way."""
     try:
-        with ctx.workprec(BITS):
-            problem = Problem(statement)
-            bounds = _establish(problem, statement, proof)
-            if bounds is not None:
-                _compare(statement, bounds)
+        if claim == "gap" and "comparison" in proof:
+            return by_comparison(problem, problem.point(point), proof)
+        records = proof.get("pieces", [])
+        program = problem.program(records)
+        for piece, record in zip(program.pieces, records, strict=True):
+            replay(piece.lemma(), record["proof"])
+        if claim == "infeasible":
+            return Bounds(None, below=refuse_every_point(program, proof))
+        if claim == "unattained" and "border" in proof:
+            approach_border(program, problem.point(proof["border"]), proof)
+        elif claim != "gap":
+            manner = fall(program, problem.point(proof["direction"]))
+            if claim == "unbounded" and manner != ENDLESSLY:
+                raise Rejected("the function falls along the ray, but perhaps not without bound")
+        return by_duality(program, problem.point(point), proof)
     except (Undefined, Undecided) as error:
         raise Rejected(f"a number cannot be computed: {error}") from error
-    return Checked(_shown(problem, statement), _reason(claim, proof), bounds)
-
-
-def _establish(problem: Problem, statement: Mapping[str, Any], proof: Any) -> Bounds | None:
-    claim = statement["claim"]
-    if claim == "gap" and "comparison" in proof:
-        return by_comparison(problem, problem.point(statement["point"]), proof)
-    pieces = problem.pieces(proof.get("pieces", []))
-    program = problem.program(pieces)
-    for piece, record in zip(pieces, proof.get("pieces", []), strict=True):
-        replay(piece.lemma(), record["proof"])
-    if claim == "infeasible":
-        return refuse_every_point(program, proof)
-    point = problem.point(statement["point"])
-    if "border" in proof and claim == "unattained":
-        approach_border(program, problem.point(proof["border"]), proof)
-    elif claim != "gap":
-        manner = fall(program, problem.point(proof["direction"]))
-        if claim == "unbounded" and manner != ENDLESSLY:
-            raise Rejected("the function falls along the ray, but perhaps not without bound")
-    return by_duality(program, point, proof if "gap" in statement else None)
 
 
 def by_duality(program: Program, point: list[fmpq], proof: Any) -> Bounds:
@@ -87,10 +81,10 @@ def by_duality(program: Program, point: list[fmpq], proof: Any) -> Bounds:
     if program.broken(values):
         raise Rejected("the point is not shown to be in the domain")
     value = program.objective.at(values)
-    if proof is None:
+    if "slopes" not in proof:
         return Bounds(value)
     below = minorant(program, program.objective, proof)
-    return Bounds(value, below.least(point), _distance(below, point, value, proof))
+    return Bounds(value, below.least(point), _distance(below, point, value, proof), below)
 
 
 def _distance(below: Minorant, point: list[fmpq], value: Value, proof: Any) -> Value | None:
@@ -98,19 +92,20 @@ def _distance(below: Minorant, point: list[fmpq], value: Value, proof: Any) -> V
     return radius(value - below.least(point, modulus), modulus) if modulus > 0 else None
 
 
-def refuse_every_point(program: Program, proof: Any) -> None:
+def refuse_every_point(program: Program, proof: Any) -> Minorant:
     """Farkas: a sum of constraints, which is at most 0 on the domain, is positive everywhere."""
     below = minorant(program, Form({}), proof)
     bound = below.least([ZERO] * program.size)
     if not (bound > 0 or (below.strict and bound >= 0)):
         raise Rejected("the constraints are not shown to contradict each other")
+    return below
 
 
 def approach_border(program: Program, border: list[fmpq], proof: Any) -> None:
     """The infimum is the value at an excluded border point, and f exceeds it on the domain.
 
-    The constraints are affine, so the segment from the border to any point of the domain lies in the
-    domain but for that end, and the atoms are continuous along it.
+    The constraints are affine, so the segment from the border to any point of the domain lies in
+    the domain but for that end, and the atoms are continuous along it.
     """
     values = program.values(border)
     value, excluded = program.objective.at(values), program.broken(values)
@@ -125,9 +120,9 @@ def approach_border(program: Program, border: list[fmpq], proof: Any) -> None:
         raise Rejected("the function is not shown to exceed its value at the border")
 
 
-def _compare(statement: Mapping[str, Any], bounds: Bounds) -> None:
-    gap = None if bounds.lower is None else largest([ZERO, bounds.value - bounds.lower])
-    for key, proved in (("gap", gap), ("distance", bounds.distance)):
+def compare(statement: Mapping[str, Any], bounds: Bounds) -> None:
+    """The bounds that the statement claims are no better than those that were established."""
+    for key, proved in (("gap", bounds.gap), ("distance", bounds.distance)):
         if key in statement and (proved is None or not proved <= number(statement[key])):
             raise Rejected(f"the proof does not show that the {key} is at most {statement[key]}")
 
@@ -140,7 +135,8 @@ def _shown(problem: Problem, statement: Mapping[str, Any]) -> str:
         "infeasible": ["its domain is empty"],
     }[statement["claim"]]
     if "gap" in statement:
-        facts.append(f"its value at the stated point exceeds its infimum by at most {statement['gap']}")
+        gap = statement["gap"]
+        facts.append(f"its value at the stated point exceeds its infimum by at most {gap}")
     if "distance" in statement:
         facts.append(f"every minimiser is within {statement['distance']} of that point")
     function = problem.function

@@ -14,7 +14,7 @@ from flint import arb, fmpq
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.evaluate import Value
 from convexcheck.kernel.optimality.atoms import Atom, least
-from convexcheck.kernel.optimality.forms import ZERO, Form, Quadratic, is_zero, number
+from convexcheck.kernel.optimality.forms import ZERO, Form, Quadratic, is_zero, largest, number
 from convexcheck.kernel.optimality.program import Program
 
 Slopes = Callable[[int, Atom, Value], Sequence[Value] | None]
@@ -24,9 +24,16 @@ Slopes = Callable[[int, Atom, Value], Sequence[Value] | None]
 class Bounds:
     """f(point), a lower bound on f, and how far from the point f can be as low as there."""
 
-    value: Value
+    value: Value | None
     lower: Value | None = None
     distance: Value | None = None
+    below: "Minorant | None" = None  # what the lower bound was read from
+
+    @property
+    def gap(self) -> Value | None:
+        if self.value is None or self.lower is None:
+            return None
+        return largest([ZERO, self.value - self.lower])
 
 
 def radius(excess: Value, modulus: fmpq) -> Value:
@@ -65,6 +72,7 @@ class Minorant:
     affine: Form
     squares: list[tuple[Value, Form]]
     strict: bool
+    steps: dict[int, tuple[Value, list[Value], Value]]  # by slot: c h(u) >= s . u + k, as (c, s, k)
 
     def least(self, centre: Sequence[fmpq], modulus: fmpq = ZERO) -> Value:
         """The infimum over all x of this function less (modulus/2) |x - centre|^2."""
@@ -95,14 +103,14 @@ class Minorant:
 def minorant(program: Program, top: Form, proof: Mapping[str, Any]) -> Minorant:
     """Read `multipliers`, one a constraint, and `slopes`, by slot.
 
-    An atom's slopes are a list of numbers. For max and lse one of them is null, and stands for what
-    makes their sum c. A piece adds `tangents`. A square with no slopes is kept whole.
+    An atom's slopes are a list of numbers. For max and lse one of them may be null, and stands for
+    what makes their sum c. A piece adds `tangents`. A square with no slopes is kept whole.
     """
     multipliers = list(map(number, proof["multipliers"]))
     pairs = list(zip(program.constraints, multipliers, strict=True))
     if not all(row.relation == "==" or multiplier >= 0 for row, multiplier in pairs):
         raise Rejected("the multiplier of an inequality is negative")
-    constants: list[Value] = []
+    steps: dict[int, tuple[Value, list[Value], Value]] = {}
     squares: list[tuple[Value, Form]] = []
 
     def slopes(slot: int, atom: Atom, c: Value) -> list[Value] | None:
@@ -112,18 +120,31 @@ def minorant(program: Program, top: Form, proof: Mapping[str, Any]) -> Minorant:
         if texts is None and atom.is_square and program.is_affine(atom.args[0]):
             squares.append((c, program.in_vars(atom.args[0])))
             return None
-        if texts is None or texts.count(None) != (atom.kind in ("max", "lse")):
+        shares = atom.kind in ("max", "lse")
+        if not isinstance(texts, list) or texts.count(None) > shares:
             raise Rejected(f"the slopes of a {atom.kind} are missing or malformed")
         s: list[Value] = [ZERO if text is None else number(text) for text in texts]
         if None in texts:
             s[texts.index(None)] = c - sum(s)
-        if atom.piece is None:
-            constants.append(least(atom, c, s))
-        else:
+        if atom.piece is not None:
             points = [list(map(number, point)) for point in proof["tangents"][str(slot)]]
-            constants.append(atom.piece.least(c, s, points, atom.numbers))
+            constant = atom.piece.least(c, s, points, atom.numbers)
+        elif shares and None not in texts:
+            constant = least(atom, sum(s), s) + _spare(program, slot, c - sum(s))
+        else:
+            constant = least(atom, c, s)
+        steps[slot] = c, s, constant
         return s
 
     affine = sweep(program, top, multipliers, slopes)
     strict = any(row.relation == "<" and multiplier > 0 for row, multiplier in pairs)
-    return Minorant(Form(affine.terms, sum(constants, affine.constant)), squares, strict)
+    constant = sum((k for _, _, k in steps.values()), affine.constant)
+    return Minorant(Form(affine.terms, constant), squares, strict, steps)
+
+
+def _spare(program: Program, slot: int, weight: Value) -> Value:
+    """A lower bound on weight * h. It lets rational slopes serve an atom whose weight is not."""
+    floor = program.floor(Form({slot: fmpq(1)}))
+    if floor is None or not weight >= 0:
+        raise Rejected("the slopes of a max or lse do not sum to its weight")
+    return weight * floor

@@ -34,15 +34,11 @@ class Flattening:
     """`arrays` gives each var as slots and each param as numbers, in nested lists."""
 
     def __init__(
-        self,
-        program: Program,
-        arrays: Mapping[str, Any],
-        sizes: Mapping[str, int],
-        pieces: Sequence[Piece],
+        self, program: Program, arrays: Mapping[str, Any], sizes: Mapping[str, int]
     ) -> None:
         self.program, self.algebra = program, Algebra(program)
         self.arrays, self.sizes = {**arrays, **{n: fmpq(k) for n, k in sizes.items()}}, sizes
-        self.pieces = {piece.part: piece for piece in pieces}
+        self.pieces = {piece.part: piece for piece in program.pieces}
         self._written: set[Expr] = set()
         self._done: dict[tuple[object, ...], Any] = {}
         self._piece_entries = 0
@@ -142,8 +138,14 @@ class Flattening:
                 return Form({}, arb.pi() if op == "pi" else call("exp", ONE))
             case "bound":
                 return Form({}, fmpq(indices[expr.data]))
+            case "if" if args[0].varies:
+                return self._branch(*args, place, indices)
+            case "call" if expr.data == "abs":
+                return algebra.absolute(self.entry(args[0], place, indices))
             case "if":
-                return self.entry(args[1 if self.holds(args[0], place, indices) else 2], place, indices)
+                return self.entry(
+                    args[1 if self.holds(args[0], place, indices) else 2], place, indices
+                )
             case "call" if expr.data == "xlogy" and args[0].varies:
                 return algebra.xlogy(*(self.entry(arg, place, indices) for arg in args))
             case "call" if expr.data not in PRIMITIVES:
@@ -197,6 +199,29 @@ class Flattening:
             raise Unsupported(f"{op} is not convex")
         return Form({}, call(op, forms[0].constant))
 
+    def _branch(self, test: Expr, then: Expr, other: Expr, place: Place, indices: Indices) -> Form:
+        """`a if d <= 0 else b` is max(a, b) or min(a, b), if a - b is a multiple of d."""
+        if test.op != "compare" or test.data in ("==", "!="):
+            raise Unsupported("a branch depends on the vars")
+        try:
+            left, right, a, b = self._anywhere((*test.args, then, other), place, indices)
+        except Undefined as error:
+            raise Unsupported("a branch depends on the vars") from error
+        d = left - right if "<" in test.data else right - left
+        if not d.terms:
+            return a if _RELATIONS[test.data.replace(">", "<")](sign(d.constant), 0) else b
+        if (k := (a - b).ratio(d)) is None:
+            raise Unsupported("a branch depends on the vars")
+        return self.algebra.maximum([a, b]) if sign(k) < 0 else -self.algebra.maximum([-a, -b])
+
+    def _anywhere(self, exprs: Sequence[Expr], place: Place, indices: Indices) -> list[Form]:
+        """Entries that may stand in a branch that is not taken, so must not narrow the domain."""
+        before = len(self.program.constraints), self._piece_entries
+        forms = [self.entry(expr, place, indices) for expr in exprs]
+        if before != (len(self.program.constraints), self._piece_entries):
+            raise Unsupported("a branch, or the argument of a piece, is not defined everywhere")
+        return forms
+
     def _subscript(self, expr: Expr, indices: Indices) -> int:
         array, subscript = expr.args
         if array.op != "name":  # the whole array is computed first, so all of it must be defined
@@ -238,11 +263,7 @@ class Flattening:
 
     def _piece(self, piece: Piece, place: Place, indices: Indices) -> Form:
         program = self.program
-        before = len(program.constraints), self._piece_entries
-        args = [self.algebra.settled(self.entry(arg, place, indices)) for arg in piece.arguments]
-        # An argument may stand in a branch that is not taken, so it must not narrow the domain.
-        if before != (len(program.constraints), self._piece_entries):
-            raise Unsupported("the argument of a piece must be defined everywhere")
+        args = list(map(self.algebra.settled, self._anywhere(piece.arguments, place, indices)))
         params = [self.entry(param, place, indices) for param in piece.params]
         ends = [(program.floor(form), program.floor(-form)) for form in (*args, *params)]
         piece.cover([(low, None if high is None else -high) for low, high in ends])

@@ -19,7 +19,20 @@ from convexcheck.kernel.statement import Function, Statement
 
 Range = tuple[fmpq | None, fmpq | None]  # None is infinite
 
-_ENTRYWISE = ("num", "pi", "E", "inf", "add", "mul", "neg", "inv", "pow", "maximum", "minimum", "if")
+_ENTRYWISE = (
+    "num",
+    "pi",
+    "E",
+    "inf",
+    "add",
+    "mul",
+    "neg",
+    "inv",
+    "pow",
+    "maximum",
+    "minimum",
+    "if",
+)
 
 
 def is_entrywise(expr: Expr) -> bool:
@@ -74,7 +87,9 @@ class Piece:
         """That h is convex in u on its ranges. A param with one value is written as that value."""
         count = len(self.arguments)
         ranges = dict(zip(self.names, self.ranges, strict=True))
-        fixed = {name: num(low) for name, (low, high) in list(ranges.items())[count:] if low == high}
+        fixed = {
+            name: num(low) for name, (low, high) in list(ranges.items())[count:] if low == high
+        }
         where = [
             f"{name} {relation} {end}"
             for name in self.names
@@ -111,7 +126,11 @@ class Piece:
         return value - sum(g * entry for g, entry in zip(slopes, u, strict=True)), slopes
 
     def least(
-        self, c: Value, s: Sequence[Value], points: Sequence[Sequence[fmpq]], params: Sequence[Value]
+        self,
+        c: Value,
+        s: Sequence[Value],
+        points: Sequence[Sequence[fmpq]],
+        params: Sequence[Value],
     ) -> Value:
         """A lower bound on c h(u) - s . u, for c > 0.
 
@@ -145,7 +164,9 @@ def with_values(expr: Expr, values: dict[str, Expr]) -> Expr:
         return expr
     if expr.op == "name":
         return values[expr.data.name]
-    return Expr(expr.op, tuple(with_values(arg, values) for arg in expr.args), expr.shape, expr.data)
+    return Expr(
+        expr.op, tuple(with_values(arg, values) for arg in expr.args), expr.shape, expr.data
+    )
 
 
 def symbol(name: str, role: str) -> Expr:

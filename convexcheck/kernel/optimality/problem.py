@@ -31,6 +31,7 @@ class Problem:
             raise Rejected(f"the vars have more than {MAX_PARTS:,} entries")
         self.objective, *self.conditions = _shared(function.expr, *function.conditions)
         self.parts = list(walk(self.objective, *self.conditions))
+        self._programs: dict[object, Program] = {}
 
     def shape(self, name: Declaration) -> tuple[int, ...]:
         return tuple(self.sizes[size] if isinstance(size, str) else size for size in name.shape)
@@ -51,23 +52,21 @@ class Problem:
         """The entries of the vars, in the order of the slots."""
         return list(_entries(list(self.read(self.function.variables, arrays).values())))
 
-    def pieces(self, records: Sequence[Mapping[str, Any]]) -> list[Piece]:
-        parts = self.parts
-        return [
-            Piece(parts[record["part"]], [parts[k] for k in record["arguments"]], record["sign"])
-            for record in records
-        ]
-
-    def program(self, pieces: Sequence[Piece] = ()) -> Program:
-        slots = count()
-        variables = {
-            var.name: _filled(self.shape(var), lambda: Form({next(slots): ONE}))
-            for var in self.function.variables
-        }
-        program = Program(self.size)
-        flattening = Flattening(program, {**self.data, **variables}, self.sizes, pieces)
-        flattening.run(self.objective, self.conditions)
-        return program
+    def program(self, records: Sequence[Mapping[str, Any]] = ()) -> Program:
+        """The problem written out, with a piece for each record."""
+        key = tuple((each["part"], tuple(each["arguments"]), each["sign"]) for each in records)
+        if key not in self._programs:
+            parts, slots = self.parts, count()
+            pieces = [Piece(parts[k], [parts[j] for j in inner], sign) for k, inner, sign in key]
+            variables = {
+                var.name: _filled(self.shape(var), lambda: Form({next(slots): ONE}))
+                for var in self.function.variables
+            }
+            program = Program(self.size, pieces)
+            flattening = Flattening(program, {**self.data, **variables}, self.sizes)
+            flattening.run(self.objective, self.conditions)
+            self._programs[key] = program
+        return self._programs[key]
 
 
 def _shared(*roots: Expr) -> list[Expr]:

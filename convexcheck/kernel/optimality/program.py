@@ -15,6 +15,9 @@ from convexcheck.kernel.evaluate import Value
 from convexcheck.kernel.expr import Expr
 from convexcheck.kernel.optimality.atoms import Atom, value_of
 from convexcheck.kernel.optimality.forms import ONE, ZERO, Form, below, combine, is_zero
+from convexcheck.kernel.optimality.pieces import Piece
+
+_SHORT = 8  # terms in a constraint that is remembered as a bound
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,17 +35,20 @@ class Constraint:
 
 
 class Program:
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, pieces: Sequence[Piece] = ()) -> None:
+        self.size, self.pieces = size, pieces
         self.atoms: dict[int, Atom] = {}
         self.sources: list[Expr] = []  # for each atom, the part of the formula that it came from
         self.objective = Form({})
         self.constraints: list[Constraint] = []
         self._floors: dict[tuple[int, int], fmpq | None] = {}
+        self._bounds: dict[str, Value] = {}  # floors of short sums, by `_direction`
 
-    def add(self, atom: Atom) -> Form:
+    def add(self, atom: Atom, floor: fmpq | None = None) -> Form:
         slot = self.size + len(self.atoms)
         self.atoms[slot] = atom
+        if floor is not None:
+            self._floors[slot, 1] = floor
         return Form({slot: ONE})
 
     def constrain(self, form: Form, relation: str, written: int | None = None) -> None:
@@ -54,6 +60,8 @@ class Program:
                     bound = below(-side * form.constant / coefficient)
                     known = self._floors.get((slot, side))
                     self._floors[slot, side] = bound if known is None else max(bound, known)
+        elif self.is_affine(form) and (found := _direction(-form)):
+            self._bounds[found[0]] = form.constant / found[1]
 
     def is_affine(self, form: Form) -> bool:
         """Is it so in the vars? The argument of a linear atom always is."""
@@ -75,6 +83,8 @@ class Program:
     def floor(self, form: Form) -> fmpq | None:
         """A lower bound on the form over the domain, if one is plain."""
         total = form.constant
+        if self._bounds and (found := _direction(form)) and found[0] in self._bounds:
+            return below(total + found[1] * self._bounds[found[0]])
         for slot, coefficient in form.terms.items():
             side = 1 if coefficient > 0 else -1 if coefficient < 0 else 0
             bound = self._floor(slot, side) if side else None
@@ -136,3 +146,11 @@ class Program:
     def broken(self, values: Sequence[Value]) -> list[Constraint]:
         """The constraints that are not surely satisfied."""
         return [row for row in self.constraints if not row.holds(values)]
+
+
+def _direction(form: Form) -> tuple[str, fmpq] | None:
+    """A name for the form's linear part up to a positive factor, and that factor."""
+    if not 1 < len(form.terms) <= _SHORT or not all(type(k) is fmpq for k in form.terms.values()):
+        return None
+    scale = abs(form.terms[min(form.terms)])
+    return str([(slot, k / scale) for slot, k in sorted(form.terms.items())]), scale

@@ -1,0 +1,140 @@
+"""Where no atom fits a part of the formula, make that part a piece and prove it convex."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from functools import cache
+
+from convexcheck.bridges.cvxpy_form import misused
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.expr import CONDITIONS, Expr, show, walk
+from convexcheck.kernel.optimality.algebra import Unsupported
+from convexcheck.kernel.optimality.pieces import is_entrywise
+from convexcheck.kernel.optimality.problem import Problem
+from convexcheck.kernel.optimality.program import Program
+from convexcheck.optimize.evidence import Json
+from convexcheck.verify.limited import decide_limited
+from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Outcome
+
+_SECONDS = 6 * DEFAULT_TIMEOUT  # for all the lemmas of a problem
+
+
+class NotConvex(Exception):
+    """No way was found to write the problem with convex parts. It holds a note for the user."""
+
+
+def pieces_for(problem: Problem) -> list[Json]:
+    """Records of pieces, each with its lemma's proof, that leave no atom misused."""
+    search = _Search(problem)
+    records = search.complete([])
+    if records is None:
+        raise NotConvex(search.complaint)
+    return [
+        {**record, "proof": search.proofs[str(piece.lemma())]}
+        for record, piece in zip(records, problem.program(records).pieces, strict=True)
+    ]
+
+
+class _Search:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.deadline = problem, time.monotonic() + _SECONDS
+        self.numbers = {part: k for k, part in enumerate(problem.parts)}
+        self.proofs: dict[str, Json | None] = {}
+        self.seen: set[str] = set()
+        self.complaint = ""
+
+    def complete(self, records: list[Json]) -> list[Json] | None:
+        """Add a piece round the first part that is in the way, the smallest piece first."""
+        if str(records) in self.seen or time.monotonic() > self.deadline:
+            return None
+        self.seen.add(str(records))
+        try:
+            program = self.problem.program(records)
+            slot, part = misused(program) or (None, None)
+        except Unsupported as error:
+            slot, part = None, error.part or self.problem.objective
+        if slot is not None and program.atoms[slot].piece is not None:
+            return None  # with the other sign, or inside a larger piece, it may fit
+        if part is None:
+            return records if self._lemmas_hold(program) else None
+        self.complaint = self.complaint or _complaint(part, self.problem)
+        for whole in self._enclosing(part):
+            inside = {self.numbers[each] for each in walk(whole)}
+            others = [record for record in records if record["part"] not in inside]
+            if any(record["part"] == self.numbers[whole] for record in records):
+                continue
+            arguments = [self.numbers[argument] for argument in _arguments(whole)]
+            for sign in (1, -1):
+                record = {"part": self.numbers[whole], "arguments": arguments, "sign": sign}
+                if (found := self.complete([*others, record])) is not None:
+                    return found
+        return None
+
+    def _enclosing(self, part: Expr) -> Iterator[Expr]:
+        """The part and those above it, as far as they work entry by entry."""
+        reached = {part}
+        for each in self.problem.parts:
+            if is_entrywise(each) and (each is part or not reached.isdisjoint(each.args)):
+                reached.add(each)
+                if each.op not in CONDITIONS and not _is_scaling(each):
+                    yield each
+
+    def _lemmas_hold(self, program: Program) -> bool:
+        for piece in program.pieces:
+            if not piece.ranges:
+                return False
+            lemma = piece.lemma()
+            if str(lemma) not in self.proofs:
+                try:
+                    outcome = decide_limited(lemma, DEFAULT_TIMEOUT)
+                except (BadInput, Rejected):
+                    outcome = Outcome("unknown")
+                self.proofs[str(lemma)] = outcome.certificate and outcome.certificate["proof"]
+            if not self.proofs[str(lemma)]:
+                return False
+        return True
+
+
+def _complaint(part: Expr, problem: Problem) -> str:
+    text = show(part)
+    text = text if len(text) <= 80 else f"{text[:77]}..."
+    if part in set(walk(problem.objective)):
+        return f"the function is not shown to be convex: the trouble starts at {text}"
+    return f"the conditions are not shown to describe a convex set: the trouble starts at {text}"
+
+
+def _is_scaling(expr: Expr) -> bool:
+    """Is it an affine function of one of its arguments?"""
+    return expr.op in ("add", "mul", "neg") and sum(arg.varies for arg in expr.args) == 1
+
+
+def _arguments(part: Expr) -> list[Expr]:
+    """The largest affine parts through which alone their vars enter."""
+
+    @cache
+    def is_affine(expr: Expr) -> bool:
+        if not expr.varies or not is_entrywise(expr):
+            return True
+        return (expr.op == "add" or _is_scaling(expr)) and all(map(is_affine, expr.args))
+
+    def leaves(expr: Expr, but: Expr | None = None) -> set[Expr]:
+        seen, stack = set(), [expr]
+        while stack:
+            each = stack.pop()
+            if each not in seen and each.varies and each is not but:
+                seen.add(each)
+                stack += each.args if is_entrywise(each) else ()
+        return {each for each in seen if not is_entrywise(each)}
+
+    found: dict[Expr, None] = {}
+    stack, seen = list(reversed(part.args)), set()
+    while stack:
+        each = stack.pop()
+        if each.varies and each not in seen:
+            seen.add(each)
+            if is_affine(each) and leaves(each).isdisjoint(leaves(part, but=each)):
+                found[each] = None
+            else:
+                stack += reversed(each.args)
+    return list(found)

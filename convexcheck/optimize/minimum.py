@@ -1,0 +1,190 @@
+"""Minimise a function, or bound the gap of a given point. Solvers propose; the kernel decides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import ctx, fmpq
+
+from convexcheck.bridges.cvxpy_form import Floats, StandardForm
+from convexcheck.kernel.errors import BadInput, Rejected, Undecided, Undefined
+from convexcheck.kernel.optimality.comparison import is_scalar
+from convexcheck.kernel.optimality.forms import BITS
+from convexcheck.kernel.optimality.problem import Problem
+from convexcheck.kernel.statement import Function
+from convexcheck.optimize import rough
+from convexcheck.optimize.evidence import Evidence, Json, Model
+from convexcheck.optimize.faces import feasible_point
+from convexcheck.optimize.feasibility import point_or_proof
+from convexcheck.optimize.inputs import point_for, require_conditions, statement_for, with_params
+from convexcheck.optimize.lemmas import NotConvex, pieces_for
+from convexcheck.optimize.polish import Candidate, face_near
+from convexcheck.optimize.rational import nearest
+from convexcheck.optimize.recession import directions
+from convexcheck.optimize.result import Minimum
+from convexcheck.optimize.scalar import global_minimum
+from convexcheck.optimize.sharpen import Sharpened, sharpen
+
+_NO_BOUND = "no lower bound was proved; the point is a solver's answer and no more"
+_NO_POINT = "neither a point of the domain nor a proof that it is empty was found"
+_ON_BORDER = "the point is next to a border that the conditions exclude: a minimiser may not exist"
+
+
+def find_minimum(function: Function, data: Mapping[str, Any]) -> Minimum:
+    """Minimise over the domain. `data` gives each param, and each size that no array shows."""
+    return solve(statement_for(function, data))
+
+
+def certify_point(function: Function, point: Any, data: Mapping[str, Any]) -> Minimum:
+    function = with_params(function, data)
+    arrays = point_for(function, point)
+    written = {name: array.tolist() for name, array in arrays.items()}
+    return solve(statement_for(function, data, arrays), given=written)
+
+
+def solve(statement: Json, given: Json | None = None, start: Floats | None = None) -> Minimum:
+    """`given` is a point to be judged. `start` is a minimiser in floats, to be shown as it is."""
+    with ctx.workprec(BITS), np.errstate(all="ignore"):
+        try:
+            model = Model(statement, Problem(statement))
+            require_conditions(model.problem)
+            return _solve(model, given and model.problem.point(given), start)
+        except Undefined as error:
+            raise BadInput(f"on this data the formula is not defined: {error}") from None
+        except Rejected as error:
+            raise BadInput(str(error)) from None
+        except (Undecided, OverflowError):
+            return Minimum("unknown", notes=("a number is too large, or too near 0, to work with",))
+
+
+def _solve(model: Model, given: list[fmpq] | None, start: Floats | None) -> Minimum:
+    try:
+        model.pieces = pieces_for(model.problem)
+    except NotConvex as error:
+        found = Minimum("unknown", notes=(str(error),))
+    else:
+        search = _Search(model, start)
+        found = search.minimum() if given is None else search.judge(given)
+    if found.status == "unknown" and model.problem.size == 1 and is_scalar(model.problem):
+        return global_minimum(replace(model, pieces=[]), given) or found
+    return found
+
+
+class _Search:
+    def __init__(self, model: Model, start: Floats | None) -> None:
+        self.model, self.form = model, StandardForm(model.program)
+        self.start = start
+        self.given: list[fmpq] | None = None
+        self.tried: list[Sharpened] = []
+
+    def judge(self, point: list[fmpq]) -> Minimum:
+        """Solvers leave their answers just outside the domain, so such a point is moved in."""
+        x = np.array(list(map(nearest, point)))
+        notes: tuple[str, ...] = ()
+        self.given = point if self.model.offer("gap", point, {}) else self._moved_in(x)
+        if self.given is None:
+            return Minimum("unknown", self.model.arrays(list(x), float), notes=(self._outside(x),))
+        if self.given != point:
+            far = np.linalg.norm([nearest(a - b) for a, b in zip(point, self.given, strict=True)])
+            notes = (f"the point is outside the domain; these bounds are for one {far:.1e} away",)
+        found = self.minimum()
+        return replace(found, notes=notes + found.notes)
+
+    def minimum(self) -> Minimum:
+        for candidate in self._candidates():
+            self.tried.append(sharpen(candidate, self._offer, self.given))
+            if self.tried[-1].settled:
+                break
+        proved = [(each.evidence, each.candidate) for each in self.tried if each.evidence]
+        if proved:
+            best, candidate = min(proved, key=lambda pair: (pair[0].claim == "gap", pair[0].gap))
+            attained = best.gap == 0 or best.bounds.distance is not None
+            if best.claim == "gap" and not attained:
+                best = self._falling(best) or best
+            shown = None if self.start is None else list(self.start)
+            found = self.model.result(best, candidate.method, shown)
+            touches = candidate.face.tight[self.form.constraints] & self.form.is_strict
+            unsure = touches.any() and best.claim == "gap" and best.gap > 0
+            return replace(found, notes=(_ON_BORDER,) if unsure else ())
+        inside = self._inside
+        if inside is None:
+            return Minimum("unknown", notes=(_NO_POINT,))
+        if inside.claim == "infeasible":
+            return self.model.result(inside, "")
+        if falling := self._falling(inside):
+            return self.model.result(falling, "")
+        guess = self.model.result(self._lowest(inside), "")
+        return Minimum("unknown", guess.point, guess.value, notes=(_NO_BOUND,))
+
+    def _candidates(self) -> Iterator[Candidate]:
+        if self.start is not None:
+            yield rough.starting_at(self.form, self.start, "a direct method", 1e-13)
+        if self.given is not None:
+            x = np.array(list(map(nearest, self.given)))
+            yield rough.starting_at(self.form, x, "Newton's method from the point")
+        yield from rough.first_answers(self.form)
+        if not any(each.evidence for each in self.tried):
+            inside = self._inside
+            if inside is not None and (inside.point is None or self._direction(inside)):
+                return
+            if inside is not None and inside.point is not None:
+                x = np.array(list(map(nearest, inside.point)))
+                yield rough.starting_at(self.form, x, "Newton's method")
+        if not self.model.pieces:
+            yield from rough.by_cvxpy(self.form, attempt=1)
+
+    def _offer(self, point: list[fmpq], proof: Json) -> Evidence | None:
+        if self.form.is_strict.any():
+            proof_at_border = {**proof, "border": self.model.written(point)}
+            if not self.model.offer("gap", point, {}):
+                x = np.array(list(map(nearest, point)))
+                inside = self.given or self._moved_in(x)
+                return (inside and self.model.offer("unattained", inside, proof_at_border)) or None
+        return self.model.offer("gap", self.given or point, proof)
+
+    def _moved_in(self, x: Floats) -> list[fmpq] | None:
+        return feasible_point(face_near(self.form, x, None, 1e-12), x)
+
+    @cached_property
+    def _inside(self) -> Evidence | None:
+        """A point of the domain, with no bound; or the proof that there is none."""
+        point = self.given or self._moved_in(np.zeros(self.form.size))
+        found = self.model.offer("gap", point, {}) if point else None
+        return found or point_or_proof(self.model, self.form)
+
+    def _lowest(self, inside: Evidence) -> Evidence:
+        points = (feasible_point(each.candidate.face, each.candidate.x) for each in self.tried)
+        offers = [self.model.offer("gap", p, {}) for p in points if p and self.given is None]
+        return min([inside, *filter(None, offers)], key=lambda e: nearest(e.bounds.value))
+
+    @cached_property
+    def _directions(self) -> list[Json]:
+        return list(map(self.model.written, directions(self.form)))
+
+    def _direction(self, inside: Evidence) -> Evidence | None:
+        for claim in ("unbounded", "unattained"):
+            for direction in self._directions:
+                if found := self.model.offer(claim, inside.point, {"direction": direction}):
+                    return found
+        return None
+
+    def _falling(self, known: Evidence) -> Evidence | None:
+        """That there is no minimiser, with the lower bound that is known."""
+        found = self._direction(known)
+        if found is None or found.claim == "unbounded":
+            return found
+        return self.model.offer("unattained", known.point, known.proof | found.proof)
+
+    def _outside(self, x: Floats) -> str:
+        excess = face_near(self.form, x, None, 0).point(x).rows[self.form.constraints]
+        excess = np.nan_to_num(np.where(self.form.is_equality, np.abs(excess), excess), nan=-1)
+        rows = self.model.program.constraints
+        written = rows[int(excess.argmax())].written if rows else None
+        if written is None or excess.max() < 0:
+            return "the formula is not defined at the point, so its gap is infinite"
+        condition = self.model.problem.function.where[written]
+        return f"the point breaks {condition} by {excess.max():.2g}, so its gap is infinite"

@@ -1,0 +1,142 @@
+"""Projections and proximal points, as problems of minimisation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from flint import ctx
+
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.optimality.forms import BITS, number
+from convexcheck.kernel.optimality.problem import Problem
+from convexcheck.kernel.statement import Function
+from convexcheck.kernel.terms import fresh_name
+from convexcheck.optimize.direct import direct_method
+from convexcheck.optimize.inputs import (
+    declared_for,
+    point_for,
+    statement_for,
+    texts,
+    with_params,
+)
+from convexcheck.optimize.result import Minimum
+
+if TYPE_CHECKING:
+    from convexcheck.bridges.cvxpy_form import Floats
+    from convexcheck.optimize.direct import Projection
+
+Data = Mapping[str, Any]
+Where = tuple[str, ...]
+
+
+def prox(function: Function, point: Any, step: Any, data: Data) -> Minimum:
+    from convexcheck.optimize.minimum import solve
+
+    function = with_params(function, data)
+    centre, size = point_for(function, point), texts(step, "step")
+    if size.shape or not number(size.item()) > 0:
+        raise BadInput("the step is one positive number", place="step")
+    statement = statement_for(function, data, centre)
+    taken = {name.name for name in function.declarations}
+    params, squares = list(map(str, function.parameters)), []
+    for var in function.variables:
+        name = fresh_name("v", taken)
+        taken.add(name)
+        params.append(str(replace(var, name=name)))
+        squares.append(f"norm({var.name} - {name})^2" if var.shape else f"({var.name} - {name})^2")
+        statement["data"][name] = centre[var.name].tolist()
+    distance = squares[0] if len(squares) == 1 else f"({' + '.join(squares)})"
+    twice = 2 * number(size.item())
+    formula = f"({function.formula}) + {distance}/{twice if twice.q == 1 else f'({twice})'}"
+    variables = list(map(str, function.variables))
+    return solve(statement | {"formula": formula, "vars": variables, "params": params})
+
+
+def project(
+    point: Any, where: Where, var: str, data: Data
+) -> tuple[Floats | None, Callable[[], Minimum]]:
+    """The projection, if a direct method gives it, and a way to get it with its bounds."""
+    v = _plain(point)
+    key = None if v is None else _key(data)
+    method = None if v is None or key is None else _method(where, var, v.shape, key)
+    if v is None or method is None:
+        found = _certified(point, where, var, data, None)
+        return None, lambda: found
+    x = method(v) if v.ndim == 1 else method(v.ravel()).reshape(v.shape)
+    start = x.flatten()  # the caller may change x, and the arrays that it gave
+    return x, lambda: _certified(v, where, var, _data(key), start)
+
+
+def _plain(point: Any) -> Floats | None:
+    """A copy of a vector or matrix of finite floats or short integers. Others take the long way."""
+    try:
+        array = np.array(point) if type(point) in (np.ndarray, list, tuple) else None
+    except ValueError:
+        return None
+    if array is None or array.dtype.kind not in "fi" or array.ndim not in (1, 2) or not array.size:
+        return None
+    if array.dtype.kind == "i" and np.abs(array.astype(float)).max() >= 2**53:
+        return None
+    found = array.astype(float, copy=False)
+    return found if math.isfinite(np.vdot(found, found)) else None
+
+
+def _key(data: Data) -> tuple[tuple[str, Hashable], ...] | None:
+    """The data in a form that can be remembered."""
+    found: list[tuple[str, Hashable]] = []
+    for name, value in data.items():
+        if type(value) in (int, float, str):
+            found.append((name, (type(value), value)))
+        elif isinstance(value, np.floating):
+            found.append((name, (float, float(value))))
+        elif (array := _plain(value)) is not None:
+            found.append((name, (array.shape, array.tobytes())))
+        else:
+            return None
+    return tuple(found)
+
+
+def _data(key: Any) -> Data:
+    return {
+        name: np.frombuffer(value).reshape(kind) if isinstance(value, bytes) else value
+        for name, (kind, value) in key
+    }
+
+
+@lru_cache(maxsize=32)
+def _method(where: Where, var: str, shape: tuple[int, ...], key: Any) -> Projection | None:
+    statement = _statement(np.zeros(shape), where, var, _data(key)) | {"formula": "0"}
+    try:
+        with ctx.workprec(BITS):
+            return direct_method(Problem(statement).program())
+    except (Rejected, ArithmeticError):
+        return None
+
+
+def _statement(point: Any, where: Where, var: str, data: Data) -> dict[str, Any]:
+    if not where or not all(isinstance(condition, str) for condition in where):
+        raise BadInput(
+            f'where holds conditions on {var}, such as ["{var} >= 0", "sum({var}) == 1"]'
+        )
+    name = fresh_name("v", {var, *data})
+    arrays = {name: texts(point, "the point"), **{k: texts(each, k) for k, each in data.items()}}
+    shape = arrays[name].shape
+    if len(shape) > 2:
+        raise BadInput("the point is a number, a vector or a matrix")
+    declaration = f"{var}[{','.join(map(str, shape))}]" if shape else var
+    formula = f"norm({var} - {name})^2/2" if shape else f"({var} - {name})^2/2"
+    function = declared_for(formula, [declaration], [], where, arrays)
+    if not any(condition.varies for condition in function.conditions):
+        raise BadInput(f"no condition mentions {var}; call the point {var}, or name it with var=")
+    return statement_for(function, arrays)
+
+
+def _certified(point: Any, where: Where, var: str, data: Data, start: Floats | None) -> Minimum:
+    from convexcheck.optimize.minimum import solve
+
+    return solve(_statement(point, where, var, data), start=start)
