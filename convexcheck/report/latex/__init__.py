@@ -1,0 +1,1 @@
+"""Derivations in LaTeX, drawn from checked results."""

@@ -1,0 +1,160 @@
+"""The kernel's terms in LaTeX."""
+
+from __future__ import annotations
+
+from itertools import count
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.terms import Term, split_coefficient
+from convexcheck.report.latex import pieces
+from convexcheck.report.latex.as_written import call
+from convexcheck.report.latex.pieces import ATOM, RELATION, SUM, Piece
+from convexcheck.report.latex.spelling import Spelling
+
+_RELATIONS = {"gt": (">", "<"), "ge": (r"\ge", r"\le"), "eq": ("=", "=")}
+_RANKS = {"pi": 0, "sym": 1, "abs": 3, "add": 4, "sum": 6, "prod": 6, "top": 6, "if": 7}
+
+
+def summands(term: Term) -> tuple[Term, ...]:
+    return term.args if term.op == "add" else (term,)
+
+
+def factors(term: Term) -> tuple[Term, ...]:
+    return term.args if term.op == "mul" else (term,)
+
+
+def is_negated(term: Term) -> bool:
+    """Is it written with a minus sign in front?"""
+    return bool(split_coefficient(term)[0] < 0)
+
+
+class TermPrinter:
+    def __init__(self, spelling: Spelling) -> None:
+        self.spelling = spelling
+        self.indices: dict[Term, str] = {}
+
+    def piece(self, term: Term) -> Piece:
+        if term in self.spelling.abbreviations:
+            return self.spelling.abbreviations[term]
+        op, args = term.op, term.args
+        match op:
+            case "num":
+                return pieces.number(term.data)
+            case "pi":
+                return Piece(r"\pi")
+            case "sym" | "label":
+                name = Piece(self.spelling.name(term.data if op == "sym" else term.data[0]))
+                return pieces.subscripted(name, [self.piece(arg).tex for arg in args])
+            case "idx":
+                return Piece(self.indices.get(term) or self.spelling.name(term.data[0]))
+            case "at":
+                return Piece(str(term.data[0]))
+            case "add":
+                first = next((arg for arg in args if not is_negated(arg)), args[0])
+                return pieces.total(map(self.piece, [first, *(a for a in args if a is not first)]))
+            case "mul" | "pow" if op == "mul" or term.data < 0:
+                return self._product(term)
+            case "pow" | "rpow":
+                exponent = pieces.number(term.data) if op == "pow" else self.piece(args[1])
+                return pieces.power(self.piece(args[0]), exponent)
+            case "call" | "abs":
+                if term is terms.exp(1) and self.spelling.is_free("e"):
+                    return Piece("e")
+                return call(term.data or op, [self.piece(args[0])], self.spelling)
+            case "max":
+                return pieces.applied(r"\max", *map(self.piece, args))
+            case "if":
+                return self._cases(term)
+            case "sum" | "prod" | "top" | "all":
+                return self._bound(term)
+            case "sup":
+                over = ", ".join(map(self.spelling.name, term.data))
+                body, test = map(self.piece, args)
+                inside = pieces.fenced(f"{body.tex} : {test.tex}", r"\{", r"\}")
+                return Piece(rf"\sup_{{{over}}} {inside}", pieces.OPERATOR)
+            case "undefined":
+                return Piece(r"\text{undefined}")
+        return self._condition(term)
+
+    def _product(self, term: Term) -> Piece:
+        weight, rest = split_coefficient(term)
+        if (
+            weight < 0
+            and rest.op == "max"
+            and all(a is terms.ZERO or is_negated(a) for a in rest.args)
+        ):
+            least = pieces.applied(r"\min", *(self.piece(-arg) for arg in rest.args))
+            return least if weight == -1 else pieces.product([pieces.number(-weight), least])
+        above, below = [], []
+        named = rest in self.spelling.abbreviations
+        for factor in [rest] if named else sorted(factors(rest), key=self._rank):
+            if factor.op == "pow" and factor.data < 0 and factor not in self.spelling.abbreviations:
+                below.append(self.piece(factor.args[0] ** -factor.data))
+            else:
+                above.append(self.piece(factor))
+        if not below and weight.q > 1:
+            return pieces.product([pieces.number(weight), *above])
+        top = pieces.product([pieces.number(abs(weight.p))] * (abs(weight.p) != 1) + above)
+        if below:
+            bottom = pieces.product([pieces.number(weight.q)] * (weight.q != 1) + below)
+            top = pieces.quotient(top, bottom)
+        return pieces.negative(top) if weight < 0 else top
+
+    def _rank(self, factor: Term) -> tuple[int, int]:
+        base = factor.args[0] if factor.op == "pow" else factor
+        if base in self.spelling.abbreviations:
+            return 2, 0
+        return _RANKS.get(base.op, 2), len(base.free) if base.op == "add" else 0
+
+    def _cases(self, term: Term) -> Piece:
+        if term.args[1:] == (terms.ONE, terms.ZERO):
+            return Piece(pieces.fenced(self.piece(term.args[0]).tex, "[", "]"))
+        rows: list[tuple[str, str | None]] = []
+        while term.op == "if":
+            test, then, term = term.args
+            rows.append((self.piece(then).tex, self.piece(test).tex))
+        return pieces.cases([*rows, (self.piece(term).tex, None)])
+
+    def _bound(self, term: Term) -> Piece:
+        outer = self.indices
+        used = {*outer.values(), *map(self.spelling.name, term.free)}
+        letters = (letter + "'" * k for k in count() for letter in "ijkl")
+        index = next(i for i in letters if i not in used and self.spelling.is_free(i))
+        self.indices = {**outer, term.data: index}
+        body, *tests = map(self.piece, term.args)
+        self.indices = outer
+        if term.op == "all":
+            return Piece(rf"{body.at(RELATION)} \text{{ for all }} {index}", pieces.LOGIC)
+        if tests and term.args[1] is not terms.TRUE:
+            index += rf" \,:\, {tests[0].tex}"
+        return pieces.operator({"top": r"\max"}.get(term.op, "\\" + term.op), index, body)
+
+    def _condition(self, test: Term) -> Piece:
+        op, args = test.op, test.args
+        if op in ("and", "or"):
+            return pieces.joined([self.piece(arg) for arg in args], op)
+        if op in _RELATIONS:
+            return self._comparison(args[0], *_RELATIONS[op])
+        if op == "not" and args[0].op == "eq":
+            return self._comparison(args[0].args[0], r"\ne", r"\ne")
+        if op == "same" or (op == "not" and args[0].op == "same"):
+            left, right = map(self.piece, args if op == "same" else args[0].args)
+            sign = "=" if op == "same" else r"\ne"
+            return Piece(f"{left.tex} {sign} {right.tex}", RELATION)
+        inner = self.piece(args[0])
+        if op == "not":
+            return Piece(r"\text{not }" + inner.at(ATOM), RELATION)
+        return Piece(
+            inner.at(SUM) + (r" \in \mathbb{Z}" if op == "integer" else r" < \infty"), RELATION
+        )
+
+    def _comparison(self, term: Term, sign: str, turned: str) -> Piece:
+        """term > 0, with what is subtracted taken to the other side."""
+        left = terms.add(*(part for part in summands(term) if not is_negated(part)))
+        right = terms.add(*(-part for part in summands(term) if is_negated(part)))
+        if not left.free and right.free:
+            left, right, sign = right, left, turned
+        elif right is terms.ZERO and left.op == "add" and left.free:
+            right = -terms.add(*(part for part in left.args if not part.free))
+            left = left + right
+        return Piece(f"{self.piece(left).at(SUM)} {sign} {self.piece(right).at(SUM)}", RELATION)

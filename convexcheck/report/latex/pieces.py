@@ -1,0 +1,192 @@
+"""Pieces of a formula in LaTeX, and how they join with no more brackets than they need."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+# How tightly a piece holds together. An OPERATOR, such as a sum sign, reaches to its right.
+LOGIC, RELATION, SUM, OPERATOR, PRODUCT, FRACTION, POWER, ATOM = range(8)
+RELATIONS = {"<": "<", "<=": r"\le", ">": ">", ">=": r"\ge", "==": "=", "!=": r"\ne"}
+_FENCE = re.compile(r"\\(left|right)(\\[a-zA-Z]+|\\.|[^a-zA-Z])")
+_SHORT_EXPONENT = 24
+
+
+class Piece(NamedTuple):
+    tex: str
+    level: int = ATOM
+
+    def at(self, level: int) -> str:
+        """The text, in brackets unless it holds together at least so tightly."""
+        return self.tex if self.level >= level and not self._signed(level) else fenced(self.tex)
+
+    def _signed(self, level: int) -> bool:
+        return level > SUM and self.tex.startswith("-")
+
+
+def fenced(tex: str, left: str = "(", right: str = ")") -> str:
+    return rf"\left{left}{' ' * left[-1].isalpha()}{tex}\right{right}{' ' * right[-1].isalpha()}"
+
+
+def sized(tex: str) -> str:
+    r"""Give each \left and \right a fixed size, so that a line may break between them."""
+    stack: list[tuple[str, str, int]] = []  # the text before, the opening fence, the size inside
+    done, size, start = "", 0, 0
+    for match in _FENCE.finditer(tex):
+        done, start = done + tex[start : match.start()], match.end()
+        if match[1] == "left":
+            stack.append((done, match[2], size))
+            done, size = "", 0
+            continue
+        before, left, outer = stack.pop()
+        if r"\begin" in done or "." in (left, match[2]):
+            done = rf"{before}\left{left}{done}\right{match[2]}"
+        else:
+            tall = re.search(r"\\(frac|sum|prod)(?![a-z])", re.sub(r"\^\{\\frac", "", done))
+            size = 2 if tall else min(size, 1)
+            opens, closes = (("", ""), (r"\bigl", r"\bigr"), (r"\Bigl", r"\Bigr"))[size]
+            done = f"{before}{opens}{left}{done}{closes}{match[2]}"
+        size = max(outer, 1 if left == "(" else 0)
+    return re.sub(r" +", " ", done + tex[start:]).strip()
+
+
+def number(value: Any) -> Piece:
+    """An integer, a Fraction or an fmpq."""
+    top, bottom = int(value.numerator), int(value.denominator)
+    if bottom == 1:
+        return Piece(_digits(top))
+    size = "t" * (max(abs(top), bottom) < 100)
+    return Piece(
+        f"{'-' * (top < 0)}\\{size}frac{{{_digits(abs(top))}}}{{{_digits(bottom)}}}", FRACTION
+    )
+
+
+def _digits(value: int) -> str:
+    high, low = divmod(abs(value), 10**4000)  # `str` refuses much longer integers
+    found = _digits(high) + str(low).zfill(4000) if high else str(low)
+    return "-" * (value < 0) + found
+
+
+def decimal(value: float | Fraction, digits: int = 6) -> str:
+    r"""A rounded number, as 0.25 or 1.5 \cdot 10^{-9}."""
+    return scientific(f"{float(value):.{digits}g}")
+
+
+def scientific(numeral: str) -> str:
+    """A numeral such as 1.5e-09 in LaTeX."""
+    mantissa, _, exponent = numeral.lower().partition("e")
+    if not exponent:
+        return mantissa.replace("inf", r"\infty")
+    scale = {"1": "", "-1": "-"}.get(mantissa, rf"{mantissa} \cdot ")
+    return f"{scale}10^{{{int(exponent)}}}"
+
+
+def negative(piece: Piece) -> Piece:
+    return Piece(
+        "-" + piece.at(OPERATOR), min(piece.level, PRODUCT) if piece.level > SUM else PRODUCT
+    )
+
+
+def total(pieces: Iterable[Piece]) -> Piece:
+    first, *rest = pieces
+    tex = first.at(SUM)
+    for piece in rest:
+        part = piece.at(SUM)
+        tex += f" - {part[1:]}" if part.startswith("-") else f" + {part}"
+    return Piece(tex, SUM) if rest else first
+
+
+def product(pieces: Sequence[Piece]) -> Piece:
+    if len(pieces) < 2:
+        return pieces[0] if pieces else Piece("1")
+    first = pieces[0]
+    if first.tex.startswith("-") and first.level > SUM:
+        rest = [Piece(first.tex[1:], first.level)] * (first.tex != "-1")
+        return negative(product([*rest, *pieces[1:]]))
+    tex = first.at(PRODUCT)
+    for k, piece in enumerate(pieces[1:], 2):
+        part = piece.at(OPERATOR if k == len(pieces) else PRODUCT)
+        if re.match(r"\d|\\t?frac\{\d+\}", part) or (tex[-1].isdigit() and r"\frac" in part[:5]):
+            tex += r" \cdot"
+        elif part.startswith((r"\mathit", r"\text")) or re.search(r"\\mathit\{[^{}]*\}$", tex):
+            tex += r"\,"
+        tex += " " + part
+    return Piece(tex, OPERATOR if pieces[-1].level == OPERATOR else PRODUCT)
+
+
+def quotient(above: Piece, below: Piece) -> Piece:
+    if above.tex.startswith("-") and above.level > SUM:
+        return negative(quotient(Piece(above.tex[1:], above.level), below))
+    return Piece(rf"\frac{{{above.tex}}}{{{below.tex}}}", FRACTION)
+
+
+def _inline(tex: str) -> str:
+    """The text for a superscript, where a lone fraction reads better with a slash."""
+    return re.sub(
+        r"^(-?)\\t?frac\{([\w\\ ]+|[\w\\ ]+\^\{\w\})\}\{(\d+|\\?[a-zA-Z]+)\}$", r"\1\2/\3", tex
+    )
+
+
+def power(base: Piece, exponent: Piece) -> Piece:
+    if exponent.tex == r"\tfrac{1}{2}":
+        return Piece(rf"\sqrt{{{base.tex}}}", POWER)
+    level = POWER if base.tex.endswith(r"^{\star}") else base.level
+    return Piece(f"{Piece(base.tex, level).at(ATOM)}^{{{_inline(exponent.tex)}}}", POWER)
+
+
+def exponential(exponent: Piece, *, e: bool = True) -> Piece:
+    """With `e` false, the letter is not free to stand for Euler's number."""
+    tex = _inline(exponent.tex)
+    if (
+        e
+        and len(re.sub(r"\\[a-zA-Z]+|[{} ]", "", tex)) < _SHORT_EXPONENT
+        and not re.search(r"\\(frac|sum|prod|begin)|e\^", tex)
+    ):
+        return Piece(f"e^{{{tex}}}", POWER)
+    return applied(r"\exp", exponent)
+
+
+def applied(head: str, *arguments: Piece) -> Piece:
+    return Piece(head + fenced(", ".join(argument.tex for argument in arguments)))
+
+
+def subscripted(base: Piece, subscripts: Sequence[str]) -> Piece:
+    if not subscripts:
+        return base
+    joined = ("" if all(len(s) == 1 and s.isalpha() for s in subscripts) else ",").join(subscripts)
+    plain = re.fullmatch(r"\\?[a-zA-Z]+|\\[a-z]+\{[^{}]*\}", base.tex) or base.tex.endswith(")")
+    return Piece(f"{base.at(ATOM) if plain else fenced(base.tex)}_{{{joined}}}")
+
+
+def operator(sign: str, below: str, body: Piece) -> Piece:
+    r"""\sum, \prod, \max and the like, over what is written below."""
+    return Piece(f"{sign}_{{{below}}} {body.at(OPERATOR)}", OPERATOR)
+
+
+def cases(rows: Sequence[tuple[str, str | None]]) -> Piece:
+    """Values with their conditions; None is "otherwise"."""
+    lines = [
+        rf"{value} & \text{{{'otherwise' if test is None else 'if '}}}{test or ''}"
+        for value, test in rows
+    ]
+    return Piece(r"\begin{cases} " + r" \\ ".join(lines) + r" \end{cases}", OPERATOR)
+
+
+def vector(entries: Iterable[str]) -> Piece:
+    return Piece(fenced(", ".join(entries)))
+
+
+def matrix(rows: Sequence[Sequence[str]]) -> Piece:
+    if max(map(len, rows), default=0) > 10 or len(rows) > 20:  # beyond amsmath, or the page
+        return vector(vector(row).tex for row in rows)
+    body = r" \\ ".join(" & ".join(row) for row in rows)
+    return Piece(rf"\begin{{pmatrix}} {body} \end{{pmatrix}}")
+
+
+def joined(pieces: Sequence[Piece], word: str) -> Piece:
+    """Conditions joined by "and" or "or"."""
+    if len(pieces) < 2:
+        return pieces[0] if pieces else Piece(rf"\text{{{'true' if word == 'and' else 'false'}}}")
+    return Piece(rf" \text{{ {word} }} ".join(piece.at(RELATION) for piece in pieces), LOGIC)

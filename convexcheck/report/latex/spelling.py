@@ -1,0 +1,16 @@
+"""What a printer needs to know about the names in use."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from convexcheck.kernel.terms import Term
+from convexcheck.report.latex.pieces import Piece
+
+
+class Spelling(Protocol):
+    abbreviations: dict[Term, Piece]
+
+    def name(self, name: str) -> str: ...
+
+    def is_free(self, tex: str) -> bool: ...
