@@ -81,7 +81,7 @@ def _smooth(evidence: Evidence, problem: Problem, goal: Goal, L: Term, plan: Ste
     """
     lines, p = goal.lines, problem.claim.norm
     inner = [strict(condition, lines.names) for condition in lines.conditions]
-    if any(_is_equation(condition, lines.names) for condition in inner):
+    if any(is_equation(condition, lines.names) for condition in inner):
         raise Rejected("smoothness needs a set with an interior")
     if inner != list(lines.conditions):
         inner_point(evidence, lines, plan["point"], [*inner, problem.domain])
@@ -91,9 +91,9 @@ def _smooth(evidence: Evidence, problem: Problem, goal: Goal, L: Term, plan: Ste
     evidence.at_least(replace(goal, side=flat), floor if euclidean else ZERO, "the claim")
 
 
-def _is_equation(condition: Term, names: frozenset[str]) -> bool:
+def is_equation(condition: Term, names: frozenset[str]) -> bool:
     if condition.op == "all":
-        return _is_equation(condition.args[0], names)
+        return is_equation(condition.args[0], names)
     return condition.op == "eq" and not names.isdisjoint(condition.free)
 
 

@@ -22,6 +22,7 @@ _STRUCTURE = {
 _METHODS = {
     "rewrite": "an identity", "monotone": "monotonicity", "boxes": "interval enclosures",
     "split": "cases", "change": "a substitution", "entry": "its entries",
+    "quadratic": "a discriminant",
 }  # fmt: skip
 
 

@@ -119,6 +119,28 @@ def _rewrite(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
     prove(cell, relation(test.op, other), proof["then"])
 
 
+def quadratic_goals(op: str, a: Term, b: Term, c: Term) -> tuple[Term, Term]:
+    return relation("ge", a + c), relation(op, 4 * a * c - b**2)
+
+
+def _quadratic(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
+    """A quadratic whose matrix has a non-negative trace and determinant is non-negative.
+
+    a, b, c, u are defined    e = a u^2 + b u + c    cell |- a + c >= 0    cell |- 4 a c >= b^2
+    --------------------------------------------------------------------------------------------
+                                         cell |- e >= 0
+
+    Nothing is divided by, so a may vanish. With u = 1 and a = c it compares 2a with |b| by squares.
+    """
+    a, b, c, u = (value_term(proof[key]) for key in "abcu")
+    _admit(cell, a + b + c + u, proof)
+    if not equal(cell, _inequality(test), a * u**2 + b * u + c):
+        raise Rejected(f"{text(test.args[0])} is not that quadratic in {text(u)}")
+    trace, determinant = quadratic_goals(test.op, a, b, c)
+    prove(cell, trace, proof["trace"])
+    prove(cell, determinant, proof["determinant"])
+
+
 def changed(cell: Cell, test: Term, new: Term, meaning: Term, old: Term, by: Term) -> tuple[Cell, Term]:
     """The cell and the test with `old` written as `by`, a term in the new symbol."""
     side = cell.enclose(meaning).meet(of_signs(cell.sign(meaning)))
@@ -296,4 +318,5 @@ def _boxes(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
 _RULES: dict[str, Callable[[Cell, Term, dict[str, Any]], None]] = {
     "have": _have, "split": _split, "rewrite": _rewrite, "change": _change, "monotone": _monotone,
     "entry": _entry, "member": _member, "attained": _attained, "boxes": _boxes,
+    "quadratic": _quadratic,
 }  # fmt: skip

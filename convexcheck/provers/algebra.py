@@ -1,0 +1,182 @@
+"""Tactics for an irreducible polynomial in generators, which treat the generators as unrelated."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from math import comb
+
+from flint import fmpq, fmpq_poly
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.intervals import POSITIVE, Interval
+from convexcheck.kernel.signs import Proof, is_plain, quadratic_goals
+from convexcheck.kernel.terms import ONE, ZERO, Term, relation
+from convexcheck.provers.boxes import cut_point, simplest_between
+from convexcheck.provers.links import links
+from convexcheck.provers.roots import tidy
+from convexcheck.provers.shapes import coefficients, is_direction, variable_term
+from convexcheck.provers.task import Stuck, Task
+
+_SHORT = 64  # bits; a longer end of a range is an enclosure of some irrational number
+
+
+def _by_degree(task: Task, highest: int) -> list[int]:
+    """The variables of low degree: directions first, then those that no other one depends on."""
+    variables, degrees = task.form.variables, task.form.top.degrees()
+
+    def rank(k: int) -> tuple[bool, int, int]:
+        names = variables[k][0].free
+        shared = sum(not names.isdisjoint(other.free) for other, _ in variables)
+        return not any(map(is_direction, names)), shared, int(degrees[k])
+
+    return sorted((k for k in range(len(variables)) if degrees[k] <= highest), key=rank)
+
+
+def _ends(task: Task, k: int, side: int) -> list[Term]:
+    span, g = task.cell.range(*task.form.variables[k]), variable_term(task.form.variables[k])
+    end = span.low if side > 0 else span.high
+    found = [link.end for link in links(task.cell) if link[:2] == (g, side)]
+    return found + ([terms.num(end)] if isinstance(end, fmpq) and end.height_bits() < _SHORT else [])
+
+
+def _taylor(parts: list[Term], end: Term, step: Term) -> list[Term]:
+    """The coefficients in s of the polynomial at end + step * s."""
+    return [
+        terms.add(*(comb(i, j) * part * _power(end, i - j) for i, part in enumerate(parts) if i >= j))
+        * _power(step, j)
+        for j in range(len(parts))
+    ]
+
+
+def _power(base: Term, k: int) -> Term:
+    return base**k if k else ONE
+
+
+def _expansions(task: Task, k: int) -> Iterator[list[tuple[Term, Term]]]:
+    """Ways to write the polynomial as a sum of coefficients times non-negative weights."""
+    g, parts = variable_term(task.form.variables[k]), coefficients(task.form, k)
+    n, lows, highs = len(parts) - 1, _ends(task, k, 1), _ends(task, k, -1)
+    for side, ends in ((1, lows), (-1, highs)):
+        for end in ends:
+            shifted = _taylor(parts, end, terms.num(side))
+            yield [(part, _power(side * (g - end), j)) for j, part in enumerate(shifted)]
+    for low, high in ((a, b) for a in lows for b in highs if task.cell.sign(b - a) == POSITIVE):
+        shifted = _taylor(parts, low, high - low)
+        yield [
+            (
+                terms.add(*(comb(n - i, j - i) * shifted[i] for i in range(j + 1))),
+                _power(g - low, j) * _power(high - g, n - j) / (high - low) ** n,
+            )
+            for j in range(n + 1)
+        ]
+
+
+def ends(task: Task) -> Proof:
+    """Expand in one generator about the ends of its range. If it is linear, try both ends."""
+    task = task.spend(0.3)
+    for k in _by_degree(task, 4) if len(task.form.variables) > 1 or links(task.cell) else []:
+        for pairs in _expansions(task, k):
+            if task.plausible(*(relation("ge", part) for part, _ in pairs)):
+                with suppress(Rejected):
+                    pairs = [(tidy(task.cell, part), weight) for part, weight in pairs]
+                    lemmas = [task.like(part) for part, _ in pairs]
+                    lemmas = [t if task.plausible(t) else relation("ge", p) for t, (p, _) in zip(lemmas, pairs, strict=True)]
+                    return task.combine(terms.add(*(a * b for a, b in pairs)), lemmas)
+    raise Stuck
+
+
+def discriminant(task: Task, a: Term, b: Term, c: Term, u: Term) -> Proof:
+    trace, determinant = quadratic_goals(task.test.op, a, b, c)
+    if not task.plausible(trace, determinant):
+        raise Stuck
+    proof = task.admitting(a + b + c + u, "quadratic", a=a, b=b, c=c, u=u)
+    proof["determinant"] = task.solve(determinant)
+    signs = [relation("ge", a), relation("ge", c)]
+    proof["trace"] = task.on(task.cell, trace).have(signs, Task.solve)
+    return proof
+
+
+def _complete_square(task: Task, k: int) -> Proof:
+    u, (c, b, a) = variable_term(task.form.variables[k]), coefficients(task.form, k)
+    if b is ZERO:
+        return task.combine(a * u**2 + c, [relation("ge", a), task.like(c)])
+    if not task.plausible(*quadratic_goals(task.test.op, a, b, c)):
+        raise Stuck
+    if task.plausible(relation("gt", a)):
+        with suppress(Rejected):
+            shift, rest = (tidy(task.cell, part) for part in (b / (2 * a), c - b**2 / (4 * a)))
+            whole = tidy(task.cell, a) * (u + shift) ** 2 + rest
+            return task.have([relation("gt", a)], lambda t: t.combine(whole, [task.like(rest)]))
+    return discriminant(task, a, b, c, u)
+
+
+def square(task: Task) -> Proof:
+    """Complete the square in a generator of degree 2."""
+    for k in _by_degree(task, 2):
+        if task.form.top.degrees()[k] == 2:
+            # A direction is free, so that nothing is lost by removing it.
+            base = task.form.variables[k][0]
+            free = base.op == "sym" and is_direction(base.data)
+            with suppress(Rejected):
+                return _complete_square(task.spend(0.05 if free else 0.3), k)
+    raise Stuck
+
+
+def conjugate(task: Task) -> Proof:
+    """For p + q r with r a square root, compare p^2 with (q r)^2."""
+    task = task.spend(0.2)
+    for k, (base, root) in enumerate(task.form.variables):
+        if root % 2 and base.memo.get("relation", (0,))[0] != 2:
+            continue
+        if base.op == "call" and base.data == "exp":
+            continue
+        r, parts = variable_term((base, root)), coefficients(task.form, k)
+        even, odd = (terms.add(*(p * _power(r, j) for j, p in enumerate(parts) if j % 2 == own)) for own in (0, 1))
+        for large, small in ((even, odd), (odd, even)):
+            with suppress(Rejected):
+                return discriminant(task, large / 2, small, large / 2, ONE)
+        for part in (odd, even):
+            if not task.side(part):
+                with suppress(Rejected):
+                    return task.spend(0.5).split(relation("ge", part))
+    raise Stuck
+
+
+def bisect(task: Task) -> Proof:
+    """Cut the ranges of independent generators until the coefficients show the sign."""
+    moving = [base for base, _ in task.form.variables if base.free]
+    if not task.subdivide or sum(len(base.free) for base in moving) > len(task.term.free):
+        raise Stuck
+    if not 1 <= len(moving) <= 4:
+        raise Stuck
+    left = int(6 * 2**task.fuel) if task.fuel >= len(moving) - 1 else 0
+
+    def cut(task: Task, depth: int) -> Proof:
+        nonlocal left
+        task.search.tick()
+        if is_plain(task.cell, task.test):
+            return None
+        left -= 1
+        if left < 0 or depth > 12 * len(moving):
+            raise Stuck
+        base = moving[depth % len(moving)]
+        at = _near_root(task) if len(task.form.variables) == 1 else None
+        case = relation("ge", base - (cut_point(task.cell.range(base)) if at is None else at))
+        return task.split(case, lambda t: cut(t, depth + 1), lambda t: cut(t, depth + 1))
+
+    return cut(task, 0)
+
+
+def _near_root(task: Task) -> fmpq | None:
+    """A simple number under the complex root that is nearest to the range of the one generator."""
+    (base, root), parts = task.form.variables[0], task.form.coefficients(0)
+    span: Interval = task.cell.range(base, root)
+    polynomial = fmpq_poly([part.leading_coefficient() if part else 0 for part in parts])
+    found = []
+    for z, _ in polynomial.complex_roots():
+        centre, height = (fmpq(*float(part).as_integer_ratio()) for part in (z.real, abs(z.imag)))
+        if span.low < centre < span.high:
+            if not height:
+                raise Stuck
+            found.append((height, simplest_between(centre - height / 8, centre + height / 8)))
+    return next((at**root for _, at in sorted(found) if span.low < at < span.high), None)

@@ -1,0 +1,107 @@
+"""The search for a proof of `cell |- test`: which tactics are tried, and in what order."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from math import inf
+
+from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.quotients import TooLarge
+from convexcheck.kernel.signs import Proof, is_plain
+from convexcheck.kernel.terms import FALSE, Term
+from convexcheck.provers import algebra, changes, logic, sums
+from convexcheck.provers.boxes import boxes
+from convexcheck.provers.monotone import monotone
+from convexcheck.provers.probe import Probe
+from convexcheck.provers.task import OutOfTime, Stuck, Tactic, Task, first
+
+FUELS = (1.0, 2.0, 3.0, 4.5, 6.0)
+
+_CONNECTIVES: dict[str, Tactic] = {
+    "and": logic.conjunction, "or": logic.disjunction, "all": logic.entry,
+    "eq": logic.equation, "not": logic.inequation,
+}  # fmt: skip
+
+
+class Signs:
+    """Remembers what it has proved, and with how much fuel it failed."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.probe = Probe()
+        self.near: list[dict[str, float]] = []  # points at which enclosures failed
+        self._proved: dict[tuple[Cell, Term], Proof] = {}
+        self._failed: dict[tuple[Cell, Term, bool], float] = {}
+
+    def prove(self, cell: Cell, test: Term, most: float = inf, subdivide: bool = True) -> Proof:
+        """The proof that needs the least fuel. Raises Stuck, or OutOfTime."""
+        for fuel in (fuel for fuel in FUELS if fuel <= most):
+            try:
+                return self.solve(Task(self, cell, test, fuel, subdivide))
+            except Rejected:
+                continue
+        raise Stuck
+
+    def shows(self, cell: Cell, test: Term) -> bool:
+        """Is there a short proof?"""
+        with suppress(Rejected):
+            self.prove(cell, test, most=2)
+            return True
+        return False
+
+    def tick(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def solve(self, task: Task) -> Proof:
+        goal, attempt = (task.cell, task.test), (task.cell, task.test, task.subdivide)
+        if goal in self._proved:
+            return self._proved[goal]
+        before = self._failed.get(attempt, -1.0)
+        if before >= task.fuel:
+            raise Stuck
+        self.tick()
+        if is_plain(*goal):
+            return self._proved.setdefault(goal, None)
+        if not task.plausible(task.test):
+            self._failed[attempt] = inf
+            raise Stuck
+        self._failed[attempt] = task.fuel  # so that the goal is not tried within itself
+        try:
+            return self._proved.setdefault(goal, first(task, _tactics(task)))
+        except OutOfTime:
+            self._failed[attempt] = before
+            raise
+
+
+def _tactics(task: Task) -> Iterator[Tactic]:
+    if task.test.op in ("gt", "ge"):
+        yield from _for_inequality(task)
+    elif task.test.op in _CONNECTIVES and task.test is not FALSE:
+        yield _CONNECTIVES[task.test.op]
+    if not task.search.probe.inhabited(task.cell):
+        yield lambda task: task.on(task.cell, FALSE).spend(0.1).solve()
+        yield changes.slacken
+
+
+def _for_inequality(task: Task) -> Iterator[Tactic]:
+    try:
+        core = logic.is_core(task)
+    except TooLarge:
+        yield from (logic.termwise, logic.kinks, boxes)
+        return
+    with_sums = sums.has_sums(task)
+    if not with_sums and logic.has_kinks(task):
+        yield logic.kinks
+        return
+    if not with_sums:
+        yield changes.straighten
+    if not core:
+        yield from (logic.factors, logic.termwise, changes.slacken, boxes)
+    elif with_sums:
+        yield from (sums.quadratic_form, sums.tops, sums.gather, algebra.square, algebra.conjugate)
+        yield from (logic.kinks, algebra.ends, sums.members, sums.squares_of_entries, changes.scalarise)
+    else:
+        yield from (algebra.square, algebra.ends, changes.slacken, changes.even, algebra.conjugate)
+        yield from (changes.uproot, changes.scalarise, monotone, algebra.bisect, boxes)

@@ -1,0 +1,147 @@
+"""Evidence that is searched for as the kernel's rules ask for it, and recorded for the replay."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from flint import fmpq
+
+from convexcheck.kernel.bounds import apply_step, rate
+from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.lines import Evidence, Goal, Step
+from convexcheck.kernel.signs import Proof, is_plain
+from convexcheck.kernel.terms import FALSE, ZERO, Term, relation
+from convexcheck.provers.signs import Signs
+from convexcheck.provers.task import OutOfTime, Stuck, Task
+
+_DEPTH = 60
+
+Wish = Callable[[Goal], Term | None]
+
+
+@dataclass(frozen=True)
+class Move:
+    """A step, and the bound that each of its subgoals should reach, where that is known."""
+
+    step: Step
+    wish: Wish = lambda goal: None
+    sharp: bool = False  # for the other subgoals, is a bound of 0 not good enough?
+
+
+class Found(NamedTuple):
+    step: Step
+    bound: Term
+
+
+class Search:
+    """`moves` proposes the steps for a goal and a target. Fuel is that of each sign search."""
+
+    def __init__(self, signs: Signs, moves: "Moves", norm: fmpq | None) -> None:
+        self.signs, self.probe, self._moves, self.norm = signs, signs.probe, moves, norm
+        self.fuel, self.subdivide = 1.0, True
+        self.stuck: tuple[Cell, Term, str] | None = None  # the first plausible test that resisted
+        self.rules: dict[str, None] = {}
+        self._found: dict[tuple[Any, ...], Found] = {}
+        self._failed: dict[tuple[Any, ...], tuple[float, bool] | None] = {}
+        self._depth = 0
+
+    def prove(self, cell: Cell, test: Term) -> Proof:
+        return self.signs.solve(Task(self.signs, cell, test, self.fuel, self.subdivide))
+
+    def holds(self, cell: Cell, test: Term) -> bool:
+        with suppress(Rejected):
+            self.prove(cell, test)
+            return True
+        return False
+
+    def plausible(self, goal: Goal, target: Term) -> bool:
+        """Away from kinks, is the derivative along the line at least the target?"""
+        with suppress(Rejected):
+            return self.probe.plausible(goal.lines.cell, relation("ge", rate(goal) - target))
+        return True
+
+    def reaches(self, goal: Goal, target: Term) -> bool:
+        with suppress(Rejected):
+            self.solve(goal, target)
+            return True
+        return False
+
+    def solve(self, goal: Goal, target: Term | None, sharp: bool = False) -> Found:
+        """A step whose bound is at least the target, or without one, as good as can be guessed."""
+        lines, effort = goal.lines, (self.fuel, self.subdivide)
+        key = (lines.cell, *lines.variables, goal.term, goal.order, goal.side, target, sharp)
+        if key in self._found:
+            return self._found[key]
+        if self._failed.get(key) == effort or self._depth > _DEPTH:
+            raise Stuck
+        self.signs.tick()
+        self._failed[key] = effort  # so that the goal is not tried within itself
+        self._depth += 1
+        try:
+            return self._found.setdefault(key, self._solve(goal, target, sharp))
+        except OutOfTime:
+            self._failed[key] = None
+            raise
+        finally:
+            self._depth -= 1
+
+    def _solve(self, goal: Goal, target: Term | None, sharp: bool) -> Found:
+        for move in self._moves(self, goal, target, sharp):
+            self.rules[move.step["rule"]] = None
+            tape = Tape(self, move.wish, move.sharp or sharp)
+            with suppress(Rejected):
+                bound = apply_step(tape, goal, move.step)
+                if target is not None:
+                    tape.check(goal.lines.cell, relation("ge", bound - target), "the bound")
+                return Found({**move.step, "uses": tape.entries}, bound)
+        raise Stuck
+
+
+Moves = Callable[[Search, Goal, Term | None, bool], Iterator[Move]]
+
+
+class Tape(Evidence):
+    def __init__(self, search: Search, wish: Wish = lambda goal: None, sharp: bool = False) -> None:
+        self.search, self.wish, self.sharp = search, wish, sharp
+        self.entries: list[Any] = []
+
+    def check(self, cell: Cell, test: Term, why: str) -> Proof:
+        try:
+            return self.search.prove(cell, test)
+        except Rejected:
+            if self.search.stuck is None and self.search.probe.plausible(cell, test):
+                self.search.stuck = cell, test, why
+            raise
+
+    def choose(self, cell: Cell, options: Sequence[Term], why: str) -> int:
+        if len(options) == 1:
+            self.entries.append([0, self.check(cell, options[0], why)])
+            return 0
+        # Any option serves, except that a cell with no point is best known as such.
+        plain = [] if options[0] is FALSE else (k for k, t in enumerate(options) if is_plain(cell, t))
+        for position in [*plain, *range(len(options))]:
+            with suppress(Rejected):
+                self.entries.append([position, self.search.prove(cell, options[position])])
+                return position
+        raise Stuck
+
+    def _record(self, found: Found) -> Term:
+        self.entries.append(found.step)
+        return found.bound
+
+    def bound(self, goal: Goal) -> Term:
+        target = self.wish(goal)
+        return self._record(self.search.solve(goal, target, self.sharp and target is None))
+
+    def at_least(self, goal: Goal, target: Term, why: str) -> None:
+        bound = self._record(self.search.solve(goal, target))
+        self.show(goal.lines.cell, relation("ge", bound - target), why)
+
+
+def always(target: Term | None) -> Wish:
+    return lambda goal: target
+
+
+NOTHING_LOST = always(ZERO)
