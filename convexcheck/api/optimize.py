@@ -29,70 +29,70 @@ class Solution:
         self._x = x
 
     @cached_property
-    def minimum(self) -> Minimum:
-        """The plain data. A direct projection is certified only when this is first needed."""
+    def _minimum(self) -> Minimum:
+        """A direct projection is certified only when this is first needed."""
         return self._find()
 
     @property
     def x(self) -> Any:
         """The point, in NumPy floats; None if there is none."""
-        return _unwrap(self.minimum.point) if self._x is None else self._x
+        return _unwrap(self._minimum.point) if self._x is None else self._x
 
     @property
     def status(self) -> Status:
         """One of optimal, bounded, unattained, unbounded, infeasible and unknown."""
-        return self.minimum.status
-
-    @property
-    def verdict(self) -> str:
-        """``proved`` if the kernel accepted a certificate, else ``unknown``."""
-        return "unknown" if self.status == "unknown" else "proved"
+        return self._minimum.status
 
     @property
     def value(self) -> float:
         """The function at the point."""
-        return self.minimum.value
+        return self._minimum.value
 
     @property
     def lower(self) -> float:
         """A proved lower bound on the function."""
-        return self.minimum.lower
+        return self._minimum.lower
 
     @property
     def gap(self) -> float:
         """A proved bound on the value at the point less the minimum."""
-        return self.minimum.gap
+        return self._minimum.gap
 
     @property
     def distance_bound(self) -> float:
         """A proved bound on the Euclidean distance from ``x`` to any minimiser."""
-        return self.minimum.distance_bound
+        return self._minimum.distance_bound
 
     @property
     def exact(self) -> Any:
         """A minimiser as a SymPy number or matrix, if one is proved; else None."""
-        exact = self.minimum.exact
+        exact = self._minimum.exact
         return _unwrap(exact and {name: _as_sympy(array) for name, array in exact.items()})
 
     @property
     def direction(self) -> Any:
         """For an unbounded or unattained problem, a direction along which the function falls."""
-        return _unwrap(self.minimum.direction)
+        return _unwrap(self._minimum.direction)
+
+    @property
+    def multipliers(self) -> Mapping[str, tuple[float, ...]]:
+        """For each condition, the Lagrange multipliers of its comparisons, entry by entry."""
+        return self._minimum.multipliers
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Why something is not proved, and anything else that the numbers do not say."""
-        return self.minimum.notes
+        return self._minimum.notes
 
     @property
     def certificate(self) -> dict[str, Any] | None:
         """JSON that ``convexcheck recheck`` accepts. It holds a copy of the data."""
-        return self.minimum.certificate
+        return self._minimum.certificate
 
     def __str__(self) -> str:
         from convexcheck.report.minimize import describe
 
-        return describe(self.minimum)
+        return describe(self._minimum)
 
     def __repr__(self) -> str:
         return f"<Solution {self.status}: value {self.value:.12g}, gap {self.gap:.2g}>"

@@ -103,7 +103,7 @@ def _half_space(size: int, form: Form, flat: bool) -> Projection:
 
 
 def _simplex(size: int, total: Form, flat: bool, bounds: Sequence[Form]) -> Projection | None:
-    """x >= low, and sum(x) == mass or sum(x) <= mass. Upper bounds may be there if they are idle."""
+    """x >= low, and sum(x) == mass or sum(x) <= mass. Any upper bounds must be idle."""
     ends, k = _ends(size, bounds), next(iter(total.terms.values()))
     even = len(total.terms) == size and all(each == k for each in total.terms.values())
     if ends is None or None in ends[0] or not even or not (flat or k > 0):

@@ -6,7 +6,7 @@ little of the gap. In every other coordinate it must vanish exactly, so a few du
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ from convexcheck.optimize.faces import Expansion
 from convexcheck.optimize.floats import Integers, Point, jacobian
 from convexcheck.optimize.polish import Candidate, Face
 from convexcheck.optimize.rational import decimal, decimals, middle, simple, solve_near
+
+Adjust = Callable[[int, Atom, Value, list[Value]], list[Value]]  # slot, atom, weight, slopes
 
 _MARGINS = (1e-15, 1e-13, 1e-10, 1e-7, 1e-4)
 _MAX_PRODUCTS = 10**6  # multiplications for the squares that are kept
@@ -89,8 +91,8 @@ class Duals:
         self.rounded: set[int] = set()  # atoms that use a rational just below their weight
         self.tangents: dict[int, tangents.Points] = {}
 
-    def sweep(self, adjust: Any = None) -> Form:
-        """The affine part of the minorant. `adjust(slot, atom, c, s)` may change slopes on the way."""
+    def sweep(self, adjust: Adjust | None = None) -> Form:
+        """The affine part of the minorant. `adjust` may change slopes on the way."""
         self.weights, self.rounded = {}, set()
 
         def slopes(slot: int, atom: Atom, c: Value) -> Sequence[Value] | None:

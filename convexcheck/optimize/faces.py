@@ -12,7 +12,6 @@ from convexcheck.kernel.derivative import derivative
 from convexcheck.kernel.errors import Undecided, Undefined
 from convexcheck.kernel.evaluate import Value
 from convexcheck.kernel.optimality.forms import ONE, ZERO, Form, combine
-from convexcheck.kernel.terms import sym
 from convexcheck.optimize.polish import Candidate, Face, inside
 from convexcheck.optimize.rational import decimal, decimals, solve_near
 
@@ -140,7 +139,7 @@ def _rate(expansion: Expansion, slot: int, near: dict[int, fmpq]) -> tuple[Form,
     if atom.piece is None:
         return None
     centre = sum((k * near[var] for var, k in u.terms.items()), u.constant)
-    at, name = atom.piece.at([centre], atom.numbers), sym(atom.piece.names[0])
+    at, name = atom.piece.at([centre], atom.numbers), atom.piece.coordinates[0]
     bend = derivative(atom.piece.gradient[0], name)
     try:
         first, second, third = map(at.value, (atom.piece.gradient[0], bend, derivative(bend, name)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -74,17 +76,23 @@ def piece_local(piece: Piece, u: Floats, params: Floats) -> Local:
     steps = 1e-6 * np.clip(np.abs(u), 1e-6, None) + 1e-9
     shifts = np.eye(arity)[:, None, :] * steps
     points = np.concatenate([u[None], u + shifts, u - shifts])
-    names = piece.names[:arity]
-    values: dict[str, Any] = {name: points[..., k] for k, name in enumerate(names)}
-    values |= {name: params[:, k] for k, name in enumerate(piece.names[arity:])}
+    names, shapes = piece.names[: len(piece.arguments)], piece.shapes
+    inputs = [*_split(points, shapes[: len(names)]), *_split(params, shapes[len(names) :])]
+    values: dict[str, Any] = {**piece.sizes, **dict(zip(piece.names, inputs, strict=True))}
     heights, gradients = _evaluator(piece).value_and_gradient(values, names)
-    slopes = np.stack([gradients[name] for name in names], axis=-1)
+    slopes = np.concatenate([gradients[u].reshape(len(points), count, -1) for u in names], axis=-1)
     bends = (slopes[1 : arity + 1] - slopes[arity + 1 :]).transpose(1, 0, 2) / (
         2 * steps[..., None]
     )
     bends = np.nan_to_num(bends, nan=0, posinf=0, neginf=0)
     heights = np.broadcast_to(heights, (len(points), count))
     return Local(heights[0], slopes[0], (bends + bends.transpose(0, 2, 1)) / 2)
+
+
+def _split(entries: Floats, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+    """Arrays of these shapes, cut from the last axis."""
+    parts = np.split(entries, np.cumsum(list(map(math.prod, shapes)), dtype=int), axis=-1)
+    return [p.reshape(entries.shape[:-1] + shape) for p, shape in zip(parts, shapes, strict=False)]
 
 
 class Point:

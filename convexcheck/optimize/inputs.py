@@ -29,7 +29,7 @@ from convexcheck.verify.catalogue import define
 
 Texts = NDArray[np.object_]
 
-_MAX_GUESSES = 500  # at the declarations of arrays
+_MAX_GUESSES = 3000  # at the declarations of arrays
 
 
 def texts(value: Any, name: str) -> Texts:
@@ -74,7 +74,7 @@ def _text(entry: Any, name: str, index: tuple[int, ...]) -> str:
 def statement_for(
     function: Function, data: Mapping[str, Any], point: Mapping[str, Texts] | None = None
 ) -> dict[str, Any]:
-    """A statement but for its claim. Sizes are read off the data and the point, or given as data."""
+    """A statement but for its claim. Sizes are read off the data and the point, or are data."""
     function = with_params(function, data)
     known = [name.name for name in function.parameters] + list(function.sizes)
     for name in data.keys() - set(known):
@@ -202,19 +202,17 @@ def declared_for(
     vars: Sequence[str],
     params: Sequence[str],
     where: Sequence[str],
-    arrays: Mapping[str, NDArray[Any]],
+    shapes: Mapping[str, Sequence[tuple[int, ...]]],
 ) -> Function:
     """The function, with each array that is not declared given a declaration that fits.
 
-    An axis may have to bear the name of a size, as the n of w[n] or the m of range(m). Each
-    assignment of lengths to those names is tried until the formula's shapes agree.
+    `shapes` lists the ways to read each array, the likeliest first. An axis may have to bear the
+    name of a size, as the n of w[n] or the m of range(m). Each assignment of lengths to those
+    names is tried until the formula's shapes agree.
     """
     declared = Function("0", vars, params)
-    shapes = {
-        name: array.shape
-        for name, array in arrays.items()
-        if array.ndim and name not in {each.name for each in declared.declarations}
-    }
+    known = {each.name for each in declared.declarations}
+    shapes = {name: own for name, own in shapes.items() if name not in known and any(own)}
     ranges = re.findall(r"range\(\s*(?:\d+\s*,\s*)?([^\W\d]\w*)\s*\)", " ".join([formula, *where]))
     sizes = list(dict.fromkeys([*declared.sizes, *ranges]))
     errors = []
@@ -224,24 +222,26 @@ def declared_for(
         except BadInput as error:
             errors.append(error)
     furthest = max(errors, key=lambda error: (error.place == "where", (error.span or (0, 0))[1]))
-    found = ", ".join(f"{name} is {describe(shape)}" for name, shape in shapes.items())
+    found = ", ".join(f"{name} is {describe(own[0])}" for name, own in shapes.items())
     message = f"{furthest.message} (as given, {found})" if found else furthest.message
     raise BadInput(message, furthest.text, furthest.span, furthest.place)
 
 
 def _declarations(
-    shapes: Mapping[str, tuple[int, ...]], sizes: Sequence[str]
+    shapes: Mapping[str, Sequence[tuple[int, ...]]], sizes: Sequence[str]
 ) -> Iterator[list[str]]:
-    """Ways to declare arrays of these shapes: each length is written as itself or as a size."""
-    lengths = sorted({length for shape in shapes.values() for length in shape})
-    for values in product([*lengths, None], repeat=len(sizes)):
-        spellings = {
-            length: [s for s, value in zip(sizes, values, strict=True) if value == length]
-            or [length]
-            for length in lengths
-        }
-        choices = [
-            [f"{name}[{','.join(map(str, axes))}]" for axes in product(*map(spellings.get, shape))]
-            for name, shape in shapes.items()
-        ]
-        yield from map(list, product(*choices))
+    """Ways to declare the arrays: each length is written as itself or as a size."""
+    for chosen in product(*shapes.values()):
+        lengths = sorted({length for shape in chosen for length in shape})
+        for values in product([None, *lengths], repeat=len(sizes)):
+            spellings: dict[int | None, list[str]] = {}
+            for size, value in zip(sizes, values, strict=True):
+                spellings.setdefault(value, []).append(size)
+            choices = [
+                [
+                    f"{name}[{','.join(axes)}]" if shape else name
+                    for axes in product(*(spellings.get(k, [str(k)]) for k in shape))
+                ]
+                for name, shape in zip(shapes, chosen, strict=True)
+            ]
+            yield from map(list, product(*choices))

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from convexcheck.bridges.cvxpy_form import misused
-from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.errors import BadInput, Rejected, Undefined
 from convexcheck.kernel.expr import CONDITIONS, Expr, show, walk
 from convexcheck.kernel.optimality.algebra import Unsupported
+from convexcheck.kernel.optimality.comparison import is_scalar
 from convexcheck.kernel.optimality.pieces import is_entrywise
 from convexcheck.kernel.optimality.problem import Problem
 from convexcheck.kernel.optimality.program import Program
@@ -18,6 +19,7 @@ from convexcheck.verify.limited import decide_limited
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Outcome
 
 _SECONDS = 6 * DEFAULT_TIMEOUT  # for all the lemmas of a problem
+_MAX_WHOLE = 40  # entries of the vars; a piece on arrays takes the square of this in derivatives
 
 
 class NotConvex(Exception):
@@ -54,31 +56,46 @@ class _Search:
             slot, part = misused(program) or (None, None)
         except Unsupported as error:
             slot, part = None, error.part or self.problem.objective
+        except (Rejected, Undefined):
+            if not records:
+                raise
+            return None
         if slot is not None and program.atoms[slot].piece is not None:
             return None  # with the other sign, or inside a larger piece, it may fit
         if part is None:
             return records if self._lemmas_hold(program) else None
         self.complaint = self.complaint or _complaint(part, self.problem)
-        for whole in self._enclosing(part):
-            inside = {self.numbers[each] for each in walk(whole)}
+        for whole, inner in self._enclosing(part):
+            number, inside = self.numbers[whole], {self.numbers[each] for each in walk(whole)}
             others = [record for record in records if record["part"] not in inside]
-            if any(record["part"] == self.numbers[whole] for record in records):
+            if any(record["part"] == number for record in records):
                 continue
-            arguments = [self.numbers[argument] for argument in _arguments(whole)]
             for sign in (1, -1):
-                record = {"part": self.numbers[whole], "arguments": arguments, "sign": sign}
+                record = {
+                    "part": number,
+                    "arguments": [self.numbers[u] for u in inner],
+                    "sign": sign,
+                }
                 if (found := self.complete([*others, record])) is not None:
                     return found
         return None
 
-    def _enclosing(self, part: Expr) -> Iterator[Expr]:
-        """The part and those above it, as far as they work entry by entry."""
+    def _enclosing(self, part: Expr) -> Iterator[tuple[Expr, list[Expr]]]:
+        """Pieces with their arguments: those that work entry by entry, then those on arrays."""
         reached = {part}
         for each in self.problem.parts:
             if is_entrywise(each) and (each is part or not reached.isdisjoint(each.args)):
                 reached.add(each)
                 if each.op not in CONDITIONS and not _is_scaling(each):
-                    yield each
+                    yield each, _arguments(each)
+        if is_scalar(self.problem) or self.problem.size > _MAX_WHOLE:
+            return
+        for each in self.problem.parts:
+            if each is part or not reached.isdisjoint(each.args):
+                reached.add(each)
+                loose = any(name.role == "bound" for name in each.names)
+                if not (each.shape or loose or each.op in CONDITIONS or _is_scaling(each)):
+                    yield each, []
 
     def _lemmas_hold(self, program: Program) -> bool:
         for piece in program.pieces:
@@ -88,7 +105,7 @@ class _Search:
             if str(lemma) not in self.proofs:
                 try:
                     outcome = decide_limited(lemma, DEFAULT_TIMEOUT)
-                except (BadInput, Rejected):
+                except BadInput:
                     outcome = Outcome("unknown")
                 self.proofs[str(lemma)] = outcome.certificate and outcome.certificate["proof"]
             if not self.proofs[str(lemma)]:

@@ -28,9 +28,11 @@ from convexcheck.optimize.recession import directions
 from convexcheck.optimize.result import Minimum
 from convexcheck.optimize.scalar import global_minimum
 from convexcheck.optimize.sharpen import Sharpened, sharpen
+from convexcheck.verify.reading import deep_recursion
 
 _NO_BOUND = "no lower bound was proved; the point is a solver's answer and no more"
 _NO_POINT = "neither a point of the domain nor a proof that it is empty was found"
+_OUT_OF_REACH = "a number is too large, or too near 0, to work with"
 _ON_BORDER = "the point is next to a border that the conditions exclude: a minimiser may not exist"
 
 
@@ -48,17 +50,18 @@ def certify_point(function: Function, point: Any, data: Mapping[str, Any]) -> Mi
 
 def solve(statement: Json, given: Json | None = None, start: Floats | None = None) -> Minimum:
     """`given` is a point to be judged. `start` is a minimiser in floats, to be shown as it is."""
-    with ctx.workprec(BITS), np.errstate(all="ignore"):
+    with ctx.workprec(BITS), np.errstate(all="ignore"), deep_recursion():
         try:
             model = Model(statement, Problem(statement))
             require_conditions(model.problem)
-            return _solve(model, given and model.problem.point(given), start)
+            found = _solve(model, model.problem.point(given) if given else None, start)
         except Undefined as error:
             raise BadInput(f"on this data the formula is not defined: {error}") from None
         except Rejected as error:
             raise BadInput(str(error)) from None
         except (Undecided, OverflowError):
-            return Minimum("unknown", notes=("a number is too large, or too near 0, to work with",))
+            found = Minimum("unknown", notes=(_OUT_OF_REACH,))
+    return replace(found, problem=statement)
 
 
 def _solve(model: Model, given: list[fmpq] | None, start: Floats | None) -> Minimum:

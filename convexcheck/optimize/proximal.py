@@ -130,7 +130,8 @@ def _statement(point: Any, where: Where, var: str, data: Data) -> dict[str, Any]
         raise BadInput("the point is a number, a vector or a matrix")
     declaration = f"{var}[{','.join(map(str, shape))}]" if shape else var
     formula = f"norm({var} - {name})^2/2" if shape else f"({var} - {name})^2/2"
-    function = declared_for(formula, [declaration], [], where, arrays)
+    shapes = {key: [array.shape] for key, array in arrays.items()}
+    function = declared_for(formula, [declaration], [], where, shapes)
     if not any(condition.varies for condition in function.conditions):
         raise BadInput(f"no condition mentions {var}; call the point {var}, or name it with var=")
     return statement_for(function, arrays)

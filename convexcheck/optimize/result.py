@@ -38,4 +38,5 @@ class Minimum:
     multipliers: dict[str, tuple[float, ...]] = field(default_factory=dict)  # by condition
     method: str = ""
     notes: tuple[str, ...] = ()
+    problem: dict[str, Any] = field(default_factory=dict, repr=False)  # a statement, less its claim
     certificate: dict[str, Any] | None = field(default=None, repr=False)

@@ -263,8 +263,14 @@ class Flattening:
 
     def _piece(self, piece: Piece, place: Place, indices: Indices) -> Form:
         program = self.program
-        args = list(map(self.algebra.settled, self._anywhere(piece.arguments, place, indices)))
-        params = [self.entry(param, place, indices) for param in piece.params]
+        inputs = [
+            form
+            for expr, shape in zip((*piece.arguments, *piece.params), piece.shapes, strict=True)
+            for each in (self.places(shape) if shape else [place])
+            for form in self._anywhere([expr], each, indices)
+        ]
+        count = len(piece.coordinates)
+        args, params = list(map(self.algebra.settled, inputs[:count])), inputs[count:]
         ends = [(program.floor(form), program.floor(-form)) for form in (*args, *params)]
         piece.cover([(low, None if high is None else -high) for low, high in ends])
         self._piece_entries += 1

@@ -10,6 +10,7 @@ from flint import arb, fmpq, fmpz
 from convexcheck.kernel import terms
 from convexcheck.kernel.errors import Rejected, Undecided
 from convexcheck.kernel.evaluate import Evaluation, Value
+from convexcheck.kernel.functions import PRIMITIVES
 from convexcheck.kernel.syntax import MAX_DIGITS
 
 BITS = 256
@@ -17,6 +18,7 @@ ZERO, ONE = fmpq(0), fmpq(1)
 
 _NUMBER = re.compile(r"(-?[0-9]+)(?:/([0-9]+)|(?:\.([0-9]+))?(?:e([-+]?[0-9]{1,3}))?)")
 _POWER = terms.power(terms.sym("a"), terms.sym("b"))
+_CALLS = {name: terms.call(name, terms.sym("a")) for name in PRIMITIVES}
 
 
 def number(text: str) -> fmpq:
@@ -34,7 +36,7 @@ def number(text: str) -> fmpq:
 
 def call(name: str, value: Value) -> Value:
     """A primitive function. Like `power`, it raises Undefined outside its domain."""
-    return Evaluation({"a": value}).value(terms.call(name, terms.sym("a")))
+    return Evaluation({"a": value}).value(_CALLS[name])
 
 
 def power(base: Value, exponent: Value) -> Value:
@@ -50,7 +52,7 @@ def largest(values: Iterable[Value]) -> Value:
 
 def is_zero(value: Value) -> bool:
     """Surely zero. A ball that may be zero is neither `== 0` nor `!= 0`."""
-    return bool(value == 0)
+    return bool(value == ZERO)
 
 
 def below(value: Value) -> fmpq:
@@ -108,9 +110,12 @@ def combine(factors: Iterable[Value], entries: Iterable[Entry]) -> Form:
     total: dict[int, Value] = {}
     constant: Value = ZERO
     for factor, entry in zip(factors, map(as_form, entries), strict=False):
-        constant += factor * entry.constant
+        if entry.constant is not ZERO:
+            constant += factor * entry.constant
         for slot, coefficient in entry.terms.items():
-            total[slot] = total.get(slot, ZERO) + factor * coefficient
+            # A row of data times the vars shares the data's own numbers, and costs no arithmetic.
+            term = factor if coefficient is ONE else factor * coefficient
+            total[slot] = total[slot] + term if slot in total else term
     return Form({slot: value for slot, value in total.items() if not is_zero(value)}, constant)
 
 

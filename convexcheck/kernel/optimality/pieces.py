@@ -1,6 +1,6 @@
 """A part of a formula that no atom covers, as a function that a lemma shows convex."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -53,13 +53,16 @@ class Piece:
             raise Rejected("a piece is a value with a sign, 1 or -1, and arguments inside it")
         if len(set(arguments)) < len(arguments):
             raise Rejected("a piece lists an argument twice")
-        self.part, self.arguments, self.sign = part, tuple(arguments), sign
+        self.part, self.arguments, self.sign = part, list(arguments), sign
         self.params: list[Expr] = []
         self._copies = {arg: symbol(f"u{k}", "var") for k, arg in enumerate(arguments)}
         self.formula = self._copy(part) if sign == 1 else -self._copy(part)
         self.names = [self._copies[expr].data.name for expr in (*arguments, *self.params)]
         self.ranges: list[Range] = []
         self.term = lower(self.formula)
+        self.coordinates = list(map(terms.sym, self.names[: len(arguments)]))
+        self.shapes: list[tuple[int, ...]] = [()] * len(self.names)
+        self.sizes: Mapping[str, int] = {}
 
     def _copy(self, expr: Expr) -> Expr:
         if expr not in self._copies:
@@ -75,13 +78,7 @@ class Piece:
 
     def cover(self, ranges: Sequence[Range]) -> None:
         """Widen the ranges to take in one more entry."""
-        self.ranges = [
-            (
-                None if low is None or old_low is None else min(low, old_low),
-                None if high is None or old_high is None else max(high, old_high),
-            )
-            for (low, high), (old_low, old_high) in zip(ranges, self.ranges or ranges, strict=True)
-        ]
+        self.ranges = list(map(widest, zip(ranges, self.ranges or ranges, strict=True)))
 
     def lemma(self) -> Statement:
         """That h is convex in u on its ranges. A param with one value is written as that value."""
@@ -90,13 +87,7 @@ class Piece:
         fixed = {
             name: num(low) for name, (low, high) in list(ranges.items())[count:] if low == high
         }
-        where = [
-            f"{name} {relation} {end}"
-            for name in self.names
-            if name not in fixed
-            for relation, end in zip((">=", "<="), ranges[name], strict=True)
-            if end is not None
-        ]
+        where = [c for name in self.names if name not in fixed for c in bounded(name, ranges[name])]
         params = [name for name in self.names[count:] if name not in fixed]
         formula = show(with_values(self.formula, fixed))
         return Statement(Function(formula, self.names[:count], params, where), "convex")
@@ -109,10 +100,12 @@ class Piece:
 
     @cached_property
     def gradient(self) -> list[terms.Term]:
-        return [derivative(self.term, terms.sym(u)) for u in self.names[: len(self.arguments)]]
+        return [derivative(self.term, u) for u in self.coordinates]
 
     def tangent(self, u: Sequence[fmpq], params: Sequence[Value]) -> tuple[Value, list[Value]]:
         """(k, g) such that h(v) >= k + g . v for every v in the lemma's domain."""
+        if len(u) != len(self.coordinates):
+            raise Rejected("a tangent is taken at a point of the wrong size")
         point = self.at(u, params)
         value = point.value(self.term)
         inside = all(
@@ -151,6 +144,16 @@ class Piece:
         if not all(weight >= 0 for weight in weights):
             raise Rejected("the slope does not lie between those of the tangents")
         return c * sum((w * k for w, k in zip(weights, heights, strict=True)), ZERO)
+
+
+def widest(ranges: Sequence[Range]) -> Range:
+    lows, highs = zip(*ranges, strict=True)
+    return None if None in lows else min(lows), None if None in highs else max(highs)
+
+
+def bounded(name: str, ends: Range) -> list[str]:
+    pairs = zip((">=", "<="), ends, strict=True)
+    return [f"{name} {relation} {end}" for relation, end in pairs if end is not None]
 
 
 def replay(lemma: Statement, proof: Any) -> None:

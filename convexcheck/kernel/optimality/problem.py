@@ -1,6 +1,6 @@
 """A function with a value for each size and param, read from a statement."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from math import prod
 from typing import Any
@@ -13,6 +13,7 @@ from convexcheck.kernel.optimality.flatten import MAX_PARTS, Flattening
 from convexcheck.kernel.optimality.forms import ONE, Form, number
 from convexcheck.kernel.optimality.pieces import Piece
 from convexcheck.kernel.optimality.program import Program
+from convexcheck.kernel.optimality.wholes import Whole, nested
 from convexcheck.kernel.statement import Function
 
 
@@ -56,17 +57,19 @@ class Problem:
         """The problem written out, with a piece for each record."""
         key = tuple((each["part"], tuple(each["arguments"]), each["sign"]) for each in records)
         if key not in self._programs:
-            parts, slots = self.parts, count()
-            pieces = [Piece(parts[k], [parts[j] for j in inner], sign) for k, inner, sign in key]
-            variables = {
-                var.name: _filled(self.shape(var), lambda: Form({next(slots): ONE}))
-                for var in self.function.variables
-            }
+            pieces = [self._piece(*each) for each in key]
+            slots = (Form({slot: ONE}) for slot in count())
+            variables = {v.name: nested(self.shape(v), slots) for v in self.function.variables}
             program = Program(self.size, pieces)
             flattening = Flattening(program, {**self.data, **variables}, self.sizes)
             flattening.run(self.objective, self.conditions)
             self._programs[key] = program
         return self._programs[key]
+
+    def _piece(self, part: int, arguments: Sequence[int], sign: int) -> Piece:
+        if not arguments:
+            return Whole(self.parts[part], sign, self.function, self.sizes)
+        return Piece(self.parts[part], [self.parts[k] for k in arguments], sign)
 
 
 def _shared(*roots: Expr) -> list[Expr]:
@@ -85,10 +88,6 @@ def _numbers(array: Any, shape: tuple[int, ...]) -> Any:
     if not isinstance(array, list) or len(array) != shape[0]:
         raise Rejected("an array does not have its declared shape")
     return [_numbers(row, shape[1:]) for row in array] if shape[1:] else list(map(number, array))
-
-
-def _filled(shape: tuple[int, ...], entry: Callable[[], Form]) -> Any:
-    return [_filled(shape[1:], entry) for _ in range(shape[0])] if shape else entry()
 
 
 def _entries(array: Any) -> Iterator[fmpq]:

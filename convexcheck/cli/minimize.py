@@ -1,0 +1,123 @@
+"""`convexcheck minimize`: minimise a formula on data, or judge another solver's answer."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from convexcheck.cli import options
+from convexcheck.datafiles import read_array
+from convexcheck.kernel.errors import BadInput
+from convexcheck.kernel.expr import Expr
+from convexcheck.kernel.statement import Function
+from convexcheck.optimize.inputs import declared_for
+from convexcheck.report.minimize import describe, minimum_json
+
+_EXIT_CODES = {"optimal": 0, "bounded": 0, "unknown": 3}
+_NO_MINIMISER = 1
+_FILE_NAME = re.compile(r"[^\W\d]\w*[./\\]|\.[^\W\d]\w*(:|$)|^[./\\~]+[^\W\d]")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_function(parser)
+    for flag, meaning in (
+        ("--set", "a param or size: 0.1, [1, 2], a CSV, .npy, .npz or svmlight file, or FILE:PART"),
+        ("--at", "a var, written likewise: bound the gap of this point instead of finding one"),
+    ):
+        parser.add_argument(
+            flag,
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help=f"{meaning}; may be repeated",
+        )
+    options.add_certificates(parser)
+    options.add_json(parser)
+    options.add_latex(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    notes: list[str] = []
+    data, point = _assigned("--set", args.set, notes), _assigned("--at", args.at, notes)
+    texts = " ".join([args.formula, *args.where])
+    shapes = {name: _readings(name, array.shape, texts) for name, array in data.items()}
+    function = declared_for(args.formula, args.var, args.param, args.where, shapes)
+    _require_used(data, function, texts)
+    folder = options.CertificateFolder(args.certificates)
+
+    from convexcheck.optimize.minimum import certify_point, find_minimum  # loads SciPy
+
+    found = certify_point(function, point, data) if point else find_minimum(function, data)
+    found = replace(found, notes=(*dict.fromkeys(notes), *found.notes))
+    path = folder.save("minimum", 1, found.certificate)
+    if args.json:
+        options.print_json({**minimum_json(found), "certificate": path})
+    else:
+        options.print_text(describe(found) + (f"\ncertificate {path}" if path else ""))
+    if args.latex is not None:
+        from convexcheck.report.latex.minimize import minimum_latex
+
+        options.write_latex(args, lambda **form: minimum_latex(found, **form))
+    return _EXIT_CODES.get(found.status, _NO_MINIMISER)
+
+
+def _assigned(flag: str, assignments: Iterable[str], notes: list[str]) -> dict[str, Any]:
+    found = {}
+    for assignment in assignments:
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        if not name.isidentifier() or not text:
+            raise BadInput(f"write {flag} NAME=VALUE, such as lam=0.1 or A=A.csv", place=assignment)
+        if name in found:
+            raise BadInput(f"{name} is given twice", place=flag)
+        try:
+            found[name] = _value(text, notes)
+        except BadInput as error:
+            raise error.at(f"{flag} {name}") from None
+    return found
+
+
+def _value(text: str, notes: list[str]) -> Any:
+    """Numbers if the text is numbers, else the contents of the file that it names."""
+    try:
+        return np.array(_numbers(Function("0").read(text), text), dtype=object)
+    except BadInput:
+        if not (_FILE_NAME.search(text) or Path(text[:200].partition(":")[0]).exists()):
+            raise BadInput(
+                f"{text[:60]} is neither a file nor a value such as 0.1, 1/3 or [[1, 2], [3, 4]]"
+            ) from None
+    array = read_array(text)
+    notes += array.notes
+    return array.values
+
+
+def _numbers(expr: Expr, text: str) -> Any:
+    if expr.op == "list":
+        return [_numbers(entry, text) for entry in expr.args]
+    if expr.value is None:
+        raise BadInput(f"{text} is not rational")
+    return expr.value
+
+
+def _readings(name: str, shape: tuple[int, ...], texts: str) -> list[tuple[int, ...]]:
+    """A single row or column is a vector, unless it multiplies something as a matrix would."""
+    if len(shape) > 2:
+        raise BadInput(f"the array has {len(shape)} axes; give a vector or a matrix", place=name)
+    squeezed = tuple(length for length in shape if length > 1)
+    if len(shape) < 2 or squeezed == shape:
+        return [shape]
+    readings = list(dict.fromkeys([squeezed, squeezed or (1,), shape]))
+    return readings[::-1] if re.search(rf"(?<!\w){name}\s*@", texts) else readings
+
+
+def _require_used(data: Iterable[str], function: Function, texts: str) -> None:
+    """An array that nothing mentions would otherwise be declared, and its misspelling missed."""
+    words = set(re.findall(r"\w+", " ".join([texts, *function.vars, *function.sizes])))
+    for name in data:
+        if name not in words:
+            raise BadInput(f"{name} is not in the formula or its conditions", place=f"--set {name}")

@@ -1,0 +1,92 @@
+"""Direct projections against a CVXPY re-solve, and `certify` against CVXPY's solve."""
+
+import sys
+import time
+
+import numpy as np
+
+import convexcheck as cc
+from tests.benchmarks.measure import cpu_seconds, process_usage, report
+
+SIZE, CALLS = 20, 200
+ROWS, COLUMNS, LAMBDA = 10_000, 100, 0.01
+RIDGE_LOGISTIC = "mean(log(1 + exp(-y*(X@w)))) + lam/2*norm(w)^2"
+
+
+def projections():
+    import cvxpy as cp
+
+    points = np.random.default_rng(0).normal(size=(CALLS, SIZE))
+    x, v = cp.Variable(SIZE), cp.Parameter(SIZE)
+    sets = {
+        "ball": (["norm(x) <= 1"], [cp.norm(x) <= 1]),
+        "1-norm ball": (["norm(x, 1) <= 1"], [cp.norm(x, 1) <= 1]),
+        "box": (["0 <= x <= 1"], [x >= 0, x <= 1]),
+        "half-space": (["sum(x) <= 1"], [cp.sum(x) <= 1]),
+        "simplex": (["x >= 0", "sum(x) == 1"], [x >= 0, cp.sum(x) == 1]),
+    }
+    for name, (where, constraints) in sets.items():
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(x - v)), constraints)
+
+        def resolve(problem=problem):
+            for point in points:
+                v.value = point
+                problem.solve(solver="CLARABEL")
+            return x.value
+
+        def direct(where=where):
+            return [cc.project(point, where=where).x for point in points][-1]
+
+        np.testing.assert_allclose(direct(), resolve(), atol=1e-3)
+        ratio = cpu_seconds(resolve, 3) / cpu_seconds(direct, 9)
+        report(f"{name}, n = {SIZE}: CVXPY's re-solve / project", ratio, at_least=30)
+
+
+def data(rows):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, COLUMNS))
+    return X, np.sign(X @ random.normal(size=COLUMNS) + 5 * random.normal(size=rows))
+
+
+def run_cvxpy(rows):
+    import cvxpy as cp
+
+    (X, y), w = data(rows), cp.Variable(COLUMNS)
+    start = time.process_time()
+    risk = cp.sum(cp.logistic(-cp.multiply(y, X @ w))) / rows + LAMBDA / 2 * cp.sum_squares(w)
+    problem = cp.Problem(cp.Minimize(risk))
+    problem.solve(solver="CLARABEL")
+    assert problem.status == "optimal"
+    print(time.process_time() - start)
+
+
+def run_certify(rows):
+    from sklearn.linear_model import LogisticRegression
+
+    X, y = data(rows)
+    w = LogisticRegression(C=1 / (LAMBDA * rows), fit_intercept=False).fit(X, y).coef_
+    start = time.process_time()
+    loss = cc.Loss(RIDGE_LOGISTIC, vars=["w[n]"], params=["X[m,n]", "y[m]"])
+    assert cc.certify(loss, w, X=X, y=y, lam=LAMBDA).status == "optimal"
+    print(time.process_time() - start)
+
+
+def certification():
+    runs = [("cvxpy", ROWS), ("certify", ROWS), ("certify", ROWS // 4)]
+    solve, whole, quarter = (
+        process_usage([sys.executable, "-m", __spec__.name, *run]) for run in runs
+    )
+    seconds = float(whole.output)
+    print(f"{ROWS} x {COLUMNS}: certify {seconds:.1f} s, CVXPY {float(solve.output):.1f} s")
+    report("certify / CVXPY's solve", seconds / float(solve.output), at_most=1)
+    report("peak memory of the process, MB", whole.megabytes, at_most=1000)
+    report("four times the rows: time", seconds / float(quarter.output), at_most=4.8)
+    report("four times the rows: memory", whole.megabytes / quarter.megabytes, at_most=4.8)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 3:
+        {"cvxpy": run_cvxpy, "certify": run_certify}[sys.argv[1]](int(sys.argv[2]))
+    else:
+        projections()
+        certification()
