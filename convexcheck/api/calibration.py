@@ -9,18 +9,19 @@ from typing import Any
 import sympy as sp
 from flint import fmpq
 
+from convexcheck.bridges.sympy import rational, to_sympy
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
 from convexcheck.learning import complexity, tasks
-from convexcheck.learning.calibration.function import (
-    DEFAULT_TOLERANCE,
-    CalibrationFunction,
-    Certified,
-)
+from convexcheck.learning.calibration.certified import Certified
+from convexcheck.learning.calibration.function import DEFAULT_TOLERANCE, CalibrationFunction
 from convexcheck.learning.calibration.inputs import exact_number, positive_number
+from convexcheck.learning.calibration.margin import PsiTransform
 from convexcheck.learning.complexity import Constants, Guarantee, Row
 from convexcheck.report import calibration as report
-from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Verdict
+from convexcheck.report import psi as psi_report
+from convexcheck.verify.catalogue import define
+from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Json, Verdict
 
 
 class Value:
@@ -116,15 +117,10 @@ class Calibration:
         """
         eps = positive_number(eps, "eps")
         found = complexity.guarantee(self.function, eps, self._constants(D, M, R, Q_max))
+        hint = ""
         if found.steps is None:
-            raise BadInput(
-                f"no number of samples is known to bring the excess task risk below {eps}: the "
-                f"envelope of H there is {report.enclosure(found.envelope)}, and the level of "
-                f"consistency is {self.level}. Ask for an eps above the level."
-            )
-        size = SampleSize(found.steps)
-        size.guarantee = found
-        return size
+            hint = f", and the level of consistency is {self.level}. Ask for an eps above it."
+        return _sample_size(found, hint)
 
     def surrogate_samples_needed(
         self, eps: Any, D: Any = None, M: Any = None, *, R: Any = 1, Q_max: Any = 1
@@ -139,10 +135,45 @@ class Calibration:
     def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """Draw H and its envelope, save them if there is a path, and return the figure."""
         function = self.function
-        return _figure(function.curve(), function.level.lower, report.title(function), path, ax)
+        return _drawn(function.curve(), function.level.lower, report.title(function), path, ax)
 
     def __repr__(self) -> str:
         return "\n".join(report.problem_lines(self.function))
+
+
+class Psi:
+    """The psi-transform of a margin loss: psi(excess 0-1 risk) <= excess surrogate risk."""
+
+    def __init__(self, transform: PsiTransform) -> None:
+        self.transform = transform
+
+    def __call__(self, eps: Any) -> Value:
+        return Value(self.transform.value(positive_number(eps, "eps", or_zero=True)))
+
+    @property
+    def expr(self) -> Any:
+        """The closed form in SymPy, proved for 0 < eps < 1; or None if none was found."""
+        form = self.transform.closed_form
+        return form and to_sympy(Function(form.formula).expr)
+
+    @property
+    def certificate(self) -> Json | None:
+        """The proof of the closed form."""
+        form = self.transform.closed_form
+        return form.certificate if form else None
+
+    def samples_needed(self, eps: Any, D: Any, M: Any) -> SampleSize:
+        """The least n > 4 D^2 M^2 / psi(eps)^2, for an excess 0-1 risk below eps."""
+        constants = complexity.constants(self.transform, D, M, None, None)
+        found = complexity.guarantee(self.transform, positive_number(eps, "eps"), constants)
+        return _sample_size(found, ". Is the loss calibrated?")
+
+    def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
+        """Draw psi, save it if there is a path, and return the figure."""
+        return _drawn(self.transform.curve(), None, self.transform.function.formula, path, ax)
+
+    def __repr__(self) -> str:
+        return psi_report.psi_report(self.transform.summary())
 
 
 class Comparison(tuple[Row, ...]):
@@ -178,6 +209,16 @@ def calibration(
     return Calibration(function)
 
 
+def psi_transform(loss: Any, *, timeout: float = DEFAULT_TIMEOUT) -> Psi:
+    """The psi-transform of a `Loss` or formula of one margin.
+
+    `timeout` is in seconds, for the closed form and for each value.
+    """
+    found = _text_or_function(loss)
+    function = define(found) if isinstance(found, str) else found
+    return Psi(PsiTransform(function, float(positive_number(timeout, "timeout"))))
+
+
 def compare_tasks(
     entries: int | Iterable[Any], eps: Any, *, R: Any = 1, Q_max: Any = 1, ties: str = "worst"
 ) -> Comparison:
@@ -203,22 +244,30 @@ def _text_or_function(loss: Any) -> str | Function:
 
 
 def _sympy(bound: fmpq | None) -> Any:
-    return sp.oo if bound is None else sp.Rational(int(bound.p), int(bound.q))
+    return sp.oo if bound is None else rational(bound)
 
 
-def _figure(
+def _drawn(
     curve: Sequence[Certified],
     level: fmpq | None,
     title: str,
     path: str | PathLike[str] | None,
     axes: Any,
 ) -> Any:
-    from matplotlib import pyplot
+    from convexcheck.report.calibration_plot import figure
 
-    from convexcheck.report.calibration_plot import draw
-
-    axes = axes or pyplot.subplots(layout="constrained")[1]
-    draw(axes, curve, level, title)
+    drawn = figure(curve, level, title, axes)
     if path is not None:
-        axes.figure.savefig(path)
-    return axes.figure
+        drawn.savefig(path)
+    return drawn
+
+
+def _sample_size(found: Guarantee, hint: str) -> SampleSize:
+    if found.steps is None:
+        raise BadInput(
+            f"no number of samples is known to bring the excess task risk below {found.eps}: the "
+            f"envelope of H there is {report.enclosure(found.envelope)}{hint}"
+        )
+    size = SampleSize(found.steps)
+    size.guarantee = found
+    return size

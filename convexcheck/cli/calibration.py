@@ -4,34 +4,34 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from flint import fmpq
 
 from convexcheck.api.substitution import substituted
-from convexcheck.cli import options
+from convexcheck.cli import options, psi
 from convexcheck.datafiles import read_rationals
 from convexcheck.kernel.calibration.problem import TIES
 from convexcheck.kernel.calibration.surrogates import NAMES, SIGNATURE
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
 from convexcheck.learning import complexity, tasks
-from convexcheck.learning.calibration.function import (
-    DEFAULT_TOLERANCE,
-    CalibrationFunction,
-    Certified,
-)
+from convexcheck.learning.calibration.certified import USUAL_POINTS, Certified
+from convexcheck.learning.calibration.function import DEFAULT_TOLERANCE, CalibrationFunction
 from convexcheck.learning.calibration.inputs import positive_number
+from convexcheck.learning.calibration.margin import PsiTransform
 from convexcheck.report import calibration as report
+from convexcheck.report import psi as psi_report
+from convexcheck.report.terminal import function_header
 from convexcheck.verify.catalogue import define
-
-_DEFAULT_SHARES = (fmpq(1, 10), fmpq(1, 2), fmpq(9, 10))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     subject = parser.add_mutually_exclusive_group(required=True)
     subject.add_argument("--task", help=f"a CSV file of costs, or one of {tasks.USAGE}")
+    subject.add_argument(
+        "--margin", metavar="FORMULA", help="a binary margin loss: give its psi-transform"
+    )
     subject.add_argument(
         "--compare",
         type=options.positive_integer,
@@ -71,19 +71,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_TOLERANCE,
         help=f"the relative width at which branch and bound stops (default: {DEFAULT_TOLERANCE})",
     )
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw H and its envelope")
-    options.add_timeout(parser, per="value that needs branch and bound")
+    options.add_plot(parser)
+    options.add_timeout(parser, per="value that needs an open-ended search")
     options.add_certificates(parser)
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     points = [positive_number(text, "--eps", or_zero=True) for text in args.eps]
-    if args.plot:
-        from convexcheck.report.calibration_plot import image_format
-
-        image_format(args.plot)  # fail before the work
-    (_task if args.task is not None else _compare)(args, points)
+    command = _task if args.task is not None else _compare if args.compare else _margin
+    command(args, points)
     return 0
 
 
@@ -97,11 +94,8 @@ def _task(args: argparse.Namespace, points: list[fmpq]) -> None:
         args.timeout,
         args.tolerance,
     )
-    constants = None
-    if args.samples or any((args.D, args.M, args.R, args.Q_max)):
-        constants = complexity.constants(function, args.D, args.M, args.R or 1, args.Q_max or 1)
-        points = [positive_number(eps, "--eps") for eps in points]
-    points = points or [share * (function.reach or 1) for share in _DEFAULT_SHARES]
+    constants = _constants(function, args, points)
+    points = points or [share * (function.reach or 1) for share in USUAL_POINTS]
     readings = []
     with options.progress(len(points) + 1, "calibration") as advance:
         for eps in points:
@@ -111,7 +105,7 @@ def _task(args: argparse.Namespace, points: list[fmpq]) -> None:
         level = function.level
     results = _saved(folder, [found for r in readings for found in (r.value, r.envelope)] + [level])
     if args.plot:
-        _plot(args.plot, function.curve(), level.lower, report.title(function))
+        _plot(args, function.curve(), level.lower, report.title(function))
     if not args.json:
         options.print_text(report.calibration_report(function, readings))
         return
@@ -127,12 +121,47 @@ def _task(args: argparse.Namespace, points: list[fmpq]) -> None:
     options.print_json({**document, "samples": samples} if samples else document)
 
 
+def _margin(args: argparse.Namespace, points: list[fmpq]) -> None:
+    _refuse(args, "--margin", "surrogate scores ties R Q_max")
+    folder = options.CertificateFolder(args.certificates)
+    function = _with_values(define(args.margin, args.var, args.param, args.where), args)
+    transform = PsiTransform(function, args.timeout)
+    constants = _constants(transform, args, points)
+    summary = transform.summary(points or USUAL_POINTS * bool(constants or not function.parameters))
+    guarantees = [
+        complexity.guarantee(transform, value.eps, constants)
+        for value in summary.values
+        if constants
+    ]
+    document = psi.saved(folder, "psi", summary)
+    if args.plot:
+        _plot(args, transform.curve(), None, function.formula)
+    if args.json:
+        samples = {"samples": list(map(report.guarantee_json, guarantees))} if guarantees else {}
+        options.print_json({"margin": function.to_json(), **document, **samples})
+    else:
+        text = psi_report.psi_report(summary, guarantees)
+        options.print_text(f"{function_header(function)}\n{text}")
+
+
+def _constants(
+    function: CalibrationFunction | PsiTransform, args: argparse.Namespace, points: list[fmpq]
+) -> complexity.Constants | None:
+    if not any((args.samples, args.D, args.M, args.R, args.Q_max)):
+        return None
+    if args.D and args.M:
+        _refuse(args, "a D and an M of your own", "R Q_max")
+    for eps in points:
+        positive_number(eps, "--eps")
+    return complexity.constants(function, args.D, args.M, args.R or 1, args.Q_max or 1)
+
+
 def _compare(args: argparse.Namespace, points: list[fmpq]) -> None:
     _refuse(args, "--compare", "surrogate var param where set scores ties D M plot")
     if len(points) > 1:
         raise BadInput("--compare takes one --eps.")
     folder = options.CertificateFolder(args.certificates)
-    eps = positive_number(points[0] if points else _DEFAULT_SHARES[0], "--eps")
+    eps = positive_number(points[0] if points else USUAL_POINTS[0], "--eps")
     bounds = positive_number(args.R or 1, "--R"), positive_number(args.Q_max or 1, "--Q-max")
     rows = []
     with options.progress(3 * args.compare, "tasks") as advance:
@@ -185,7 +214,9 @@ def _saved(folder: options.CertificateFolder, found: Sequence[Certified]) -> lis
     ]
 
 
-def _plot(path: Path, curve: Sequence[Certified], level: fmpq | None, title: str) -> None:
-    from convexcheck.report.calibration_plot import image
+def _plot(
+    args: argparse.Namespace, curve: Sequence[Certified], level: fmpq | None, title: str
+) -> None:
+    from convexcheck.report.calibration_plot import figure
 
-    options.write_file(path, image(path, curve, level, title))
+    options.write_plot(args.plot, figure(curve, level, title))

@@ -17,15 +17,17 @@ from flint import fmpq
 
 from convexcheck.kernel.errors import BadInput
 from convexcheck.learning import tasks
-from convexcheck.learning.calibration.function import CalibrationFunction, Certified
+from convexcheck.learning.calibration.certified import Certified
+from convexcheck.learning.calibration.function import CalibrationFunction
 from convexcheck.learning.calibration.inputs import exact_number, floats, positive_number
+from convexcheck.learning.calibration.margin import PsiTransform
 from convexcheck.learning.tasks import Task
 
 MAX_BITS = 10
 
 _SGD = (
     "each step uses a fresh sample, and the step size is 2D/(M sqrt(n))",
-    "the surrogate risk is convex in the parameters",
+    "the scores are linear in the parameters",
     "the stochastic gradients g have E|g|^2 <= M^2 on the ball of radius D round 0",
 )
 _BAYES = (
@@ -73,22 +75,35 @@ def surrogate_steps(eps: fmpq, constants: Constants) -> int:
     return int(((2 * constants.D * constants.M / eps) ** 2).ceil())
 
 
-def guarantee(function: CalibrationFunction, eps: fmpq, constants: Constants) -> Guarantee:
+def guarantee(
+    function: CalibrationFunction | PsiTransform, eps: fmpq, constants: Constants
+) -> Guarantee:
     """The least n > 4 D^2 M^2 / envelope(eps)^2, from the envelope's certified lower bound."""
-    envelope = function.envelope(eps)
+    if not function.is_convex:
+        raise BadInput(
+            "the bound on SGD is for convex surrogates, and this is not known to be one."
+        )
+    if isinstance(function, PsiTransform):
+        envelope, restricted = function.value(eps), False
+    else:
+        envelope = function.envelope(eps)
+        restricted = len(function.cover.labels) < function.problem.k
     steps = None
     if envelope.lower is None:  # no prediction has so great a regret
         steps = 1
     elif envelope.lower > 0:
         steps = int(((2 * constants.D * constants.M / envelope.lower) ** 2).floor()) + 1
-    restricted = len(function.cover.labels) < function.problem.k
     assumptions = (*_SGD, _BAYES, *constants.assumptions, *[_FIRST] * restricted)
     return Guarantee(eps, constants, envelope, steps, surrogate_steps(eps, constants), assumptions)
 
 
-def constants(function: CalibrationFunction, D: Any, M: Any, R: Any, Q_max: Any) -> Constants:
+def constants(
+    function: CalibrationFunction | PsiTransform, D: Any, M: Any, R: Any, Q_max: Any
+) -> Constants:
     """The user's D and M; or, if neither is given, those of the quadratic surrogate."""
     if D is None and M is None:
+        if isinstance(function, PsiTransform) or function.statement["surrogate"] != "quadratic":
+            raise BadInput("D and M are derived only for the quadratic surrogate. Give them both.")
         bounds = positive_number(R, "R"), positive_number(Q_max, "Q_max")
         return quadratic_constants(function, *bounds)
     if D is None or M is None:
@@ -102,8 +117,6 @@ def quadratic_constants(function: CalibrationFunction, R: fmpq, Q_max: fmpq) -> 
     D = sqrt(rk) L_max Q_max / s_min and M = s_max^2 D R^2 / k + s_max L_max R / sqrt(k), where F is
     k by r with singular values from s_min to s_max.
     """
-    if function.statement["surrogate"] != "quadratic":
-        raise BadInput("D and M are derived only for the quadratic surrogate. Give them both.")
     k = r = function.problem.k
     least = most = 1.0
     if function.scores is not None:
@@ -136,7 +149,7 @@ def row(task: Task, scores: object, eps: fmpq, R: fmpq, Q_max: fmpq, ties: str =
 
 
 def growing_tasks(bits: int) -> Iterator[tuple[Task, str]]:
-    """The 0-1 loss, a loss on two blocks, and the Hamming loss, on 2^T labels for T up to `bits`."""
+    """The 0-1 loss, a loss on two blocks and the Hamming loss, on 2^T labels for T up to `bits`."""
     if not 1 <= bits <= MAX_BITS:
         raise BadInput(f"tasks are compared on 1 to {MAX_BITS} bits, not {bits}.")
     for size in range(1, bits + 1):

@@ -9,7 +9,8 @@ from flint import arb, fmpq
 
 from convexcheck.kernel.calibration.conic import Conic
 from convexcheck.kernel.calibration.surrogates import FORMULAS, QUADRATIC, named
-from convexcheck.learning.calibration.function import CalibrationFunction, Certified
+from convexcheck.learning.calibration.certified import Certified
+from convexcheck.learning.calibration.function import CalibrationFunction
 from convexcheck.learning.calibration.search import Json
 from convexcheck.learning.complexity import Guarantee, Row
 from convexcheck.refute.rationals import magnitude
@@ -137,21 +138,26 @@ def steps_text(steps: int | None) -> str:
     return f"{steps:,}" if steps < 10**9 else decimal(fmpq(steps), 1)
 
 
+def value_table(rows: Sequence[Sequence[str]], guarantees: Sequence[Guarantee]) -> list[str]:
+    """A heading and a row for each eps, with the numbers of steps if there are any."""
+    if not guarantees:
+        return table(rows)
+    steps = [["n for the task risk", "n for the surrogate risk"]]
+    steps += [[steps_text(found.steps), steps_text(found.surrogate_steps)] for found in guarantees]
+    lines = table([[*row, *more] for row, more in zip(rows, steps, strict=True)])
+    lines += ["", *_assumption_lines(guarantees[0], _constants_text(guarantees[0]))]
+    if any(found.steps is None for found in guarantees):
+        lines.append("There is no n for the task risk where the envelope may be 0.")
+    return lines
+
+
 def calibration_report(function: CalibrationFunction, readings: Sequence[Reading]) -> str:
     rows = [["eps", "H(eps)", "envelope"]]
     rows += [[number(r.value.eps), enclosure(r.value), enclosure(r.envelope)] for r in readings]
-    guarantees = [reading.guarantee for reading in readings if reading.guarantee]
-    notes = []
-    if guarantees:
-        rows[0] += ["n for the task risk", "n for the surrogate risk"]
-        for row, found in zip(rows[1:], guarantees, strict=True):
-            row += [steps_text(found.steps), steps_text(found.surrogate_steps)]
-        notes += ["", *_assumption_lines(guarantees[0], _constants_text(guarantees[0]))]
-        if any(found.steps is None for found in guarantees):
-            notes.append("There is no n for the task risk where the envelope may be 0.")
+    lines = value_table(rows, [reading.guarantee for reading in readings if reading.guarantee])
     if isinstance(function.problem.surrogate, Conic):
-        notes += ["", "A smaller --tolerance and a longer --timeout narrow the enclosures."]
-    return "\n".join([*problem_lines(function), *level_lines(function), "", *table(rows), *notes])
+        lines += ["", "A smaller --tolerance and a longer --timeout narrow the enclosures."]
+    return "\n".join([*problem_lines(function), *level_lines(function), "", *lines])
 
 
 def guarantee_text(found: Guarantee) -> str:

@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 from flint import fmpq
 from matplotlib.figure import Figure
 
-from convexcheck.kernel.errors import BadInput
-from convexcheck.learning.calibration.function import Certified, Point, lower_hull
+from convexcheck.learning.calibration.certified import Certified
+from convexcheck.learning.calibration.function import Point, lower_hull
 from convexcheck.report.text import one_line
 
-FORMATS = ("png", "pdf", "svg")
 
-
-def image_format(path: Path) -> str:
-    if (suffix := path.suffix.lower().lstrip(".")) not in FORMATS:
-        raise BadInput(f"cannot draw to {path}. End the name in .{', .'.join(FORMATS)}.")
-    return suffix
-
-
-def draw(axes: Any, curve: Sequence[Certified], level: fmpq | None, title: str) -> None:
+def figure(curve: Sequence[Certified], level: fmpq | None, title: str, axes: Any = None) -> Any:
     """H may jump, so its values are marked, not joined. Bars show their enclosures."""
+    axes = axes or Figure(layout="constrained").subplots()
     known = [found for found in curve if found.upper is not None]
     eps, lower, upper = (
         [float(getattr(found, name)) for found in known] for name in ("eps", "lower", "upper")
@@ -41,10 +32,4 @@ def draw(axes: Any, curve: Sequence[Certified], level: fmpq | None, title: str) 
     axes.set_ylabel("least excess surrogate risk")
     axes.set_title(one_line(title)[:80], parse_math=False, usetex=False)
     axes.legend(frameon=False)
-
-
-def image(path: Path, curve: Sequence[Certified], level: fmpq | None, title: str) -> bytes:
-    figure, content = Figure(layout="constrained"), BytesIO()
-    draw(figure.subplots(), curve, level, title)
-    figure.savefig(content, format=image_format(path), dpi=150)
-    return content.getvalue()
+    return axes.figure

@@ -2,7 +2,7 @@
 
 It says that a `quantity` (H or its envelope at `eps`, or the level) lies between `lower` and
 `upper`, for a `task` matrix, `scores` (null if free), `ties` and a `surrogate`. Statements about
-a binary margin loss have the key `margin` instead.
+a binary margin loss have the key `margin` instead, and the quantity `psi` or `miscalibration`.
 """
 
 from __future__ import annotations
@@ -11,18 +11,19 @@ from typing import Any
 
 from flint import fmpq
 
-from convexcheck.kernel.calibration import margin, numbers, values
+from convexcheck.kernel.calibration import margin, numbers, psi, values
 from convexcheck.kernel.calibration.problem import Cover, Problem
 from convexcheck.kernel.calibration.values import Bounds
 from convexcheck.kernel.checked import Checked
 from convexcheck.kernel.errors import Rejected
 
 SYMBOLS = {"value": "H({})", "envelope": "the convex envelope of H at {}", "level": "the level"}
+_MARGIN = {"psi": psi.check, "miscalibration": margin.check_refutation}
 
 
 def check(statement: dict[str, Any], proof: Any) -> Checked:
     if "margin" in statement:
-        return margin.check(statement, proof)
+        return _MARGIN[statement["quantity"]](statement, proof)
     return check_covered(Cover(Problem(statement), numbers.record(proof)), statement, proof)
 
 
@@ -41,7 +42,7 @@ def check_covered(cover: Cover, statement: dict[str, Any], proof: dict[str, Any]
     return Checked(
         f"{name} {relation} {bounds}, for the {problem.k} by {problem.m} task loss given, "
         f"the surrogate {surrogate if isinstance(surrogate, str) else surrogate['formula']}, "
-        f"{'free' if statement['scores'] is None else 'constrained'} scores and ties {problem.ties}",
+        f"{'free' if statement['scores'] is None else 'confined'} scores and ties {problem.ties}",
         f"by a witness, and by duality on {len(cover.pairs)} pair(s) of labels that stand for all",
     )
 

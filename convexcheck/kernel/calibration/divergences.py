@@ -26,7 +26,7 @@ class Divergence(Surrogate):
     def __init__(self, k: int) -> None:
         self.k = k
         # Pinsker's inequality puts either divergence above |p - q|^2 / 2.
-        self.pinsker = Squares(Span(k), fmpq_mat(Span(k).rows), fmpq(1, 2), per_label=True)
+        self.pinsker = Squares(Span(k), fmpq_mat(Span(k).rows), fmpq(1, 2))
 
     def floors(self, best: int, top: int, gaps: Vector, proof: Any) -> list[Floor]:
         if proof is None or "multipliers" in numbers.record(proof, "slope"):

@@ -59,7 +59,7 @@ class Surrogate(ABC):
 
     @abstractmethod
     def excess(self, q: Vector, witness: dict[str, Any]) -> tuple[Vector, fmpq]:
-        """Numbers that are ordered as the witness's scores are, and an upper bound on its excess."""
+        """Numbers in the order of the witness's scores, and an upper bound on its excess."""
 
     @abstractmethod
     def invariant(self, labels: Sequence[int], truths: Sequence[int]) -> bool:

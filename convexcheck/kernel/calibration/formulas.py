@@ -37,7 +37,8 @@ def signature(function: Function) -> tuple[Declaration, Declaration]:
     if [len(found.shape) for found in (*function.variables, *labels)] != [1, 0] or not labels:
         raise BadInput(
             "a multiclass surrogate has one var, the scores, and one label: declare them as in "
-            'vars=["s[k]"], params=["y in range(k)"]'
+            'vars=["s[k]"], params=["y in range(k)"]. For a loss of one margin, use '
+            "psi_transform or --margin."
         )
     return function.variables[0], labels[0]
 

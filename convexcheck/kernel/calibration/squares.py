@@ -5,7 +5,9 @@ The quadratic surrogate has T = -L and weight 1/(2k) (Osokin, Bach and Lacoste-J
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 from flint import fmpq, fmpq_mat
@@ -13,17 +15,20 @@ from flint import fmpq, fmpq_mat
 from convexcheck.kernel.calibration import numbers
 from convexcheck.kernel.calibration.floors import Floor, Surrogate
 from convexcheck.kernel.calibration.numbers import ONE, ZERO, Vector, column, dot
+from convexcheck.kernel.calibration.program import Program
 from convexcheck.kernel.calibration.span import Span
 from convexcheck.kernel.errors import Rejected
 
 
 class Squares(Surrogate):
-    """`per_label` says that T is a combination of I and 11', rather than a multiple of L."""
+    """`of_task` says that T is -L, so that every symmetry of the task is one of T."""
 
-    def __init__(self, span: Span, target: fmpq_mat, weight: fmpq, *, per_label: bool) -> None:
+    def __init__(
+        self, span: Span, target: fmpq_mat, weight: fmpq, *, of_task: bool = False
+    ) -> None:
         self.span = span
         self.weight = weight
-        self.per_label = per_label
+        self.own_rows = None if of_task else target.tolist()
         # P T as integers over one denominator, which flint multiplies many times faster.
         self.target, self.denominator = span.project(target).numer_denom()
 
@@ -61,4 +66,31 @@ class Squares(Surrogate):
         return f, self.weight * dot(error, error)
 
     def invariant(self, labels: Sequence[int], truths: Sequence[int]) -> bool:
-        return not self.per_label or labels == truths
+        rows = self.own_rows or []
+        return all(
+            [rows[to][y] for y in truths] == row for to, row in zip(labels, rows, strict=False)
+        )
+
+
+def as_squares(program: Program, span: Span) -> Squares | None:
+    """The rules for a program in which each cost is weight |f|^2 + b_y.f + a constant."""
+    k, first = program.k, 1 + program.k
+    bases = [dict(atom.arguments[0]) for atom in program.atoms]
+    if any(
+        a.kind != "square" or max(b) >= first for a, b in zip(program.atoms, bases, strict=True)
+    ):
+        return None
+    weights, columns = set(), []
+    for cost in program.costs:
+        form: defaultdict[tuple[int, int], fmpq] = defaultdict(fmpq)  # by pairs of slots
+        for slot, factor in cost:
+            square = product(bases[slot - first].items(), repeat=2) if slot >= first else None
+            for (a, left), (b, right) in square or [((0, ONE), (slot, ONE))]:
+                form[min(a, b), max(a, b)] += factor * left * right
+        if any(value for (a, b), value in form.items() if 0 < a < b):
+            return None
+        weights |= {form[c, c] for c in range(1, first)}
+        columns.append([form[0, c] for c in range(1, 1 + k)])
+    if len(weights) > 1 or not (weight := weights.pop()) > 0:
+        return None
+    return Squares(span, fmpq_mat(columns).transpose() / (-2 * weight), weight)

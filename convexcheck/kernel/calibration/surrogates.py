@@ -16,7 +16,7 @@ from convexcheck.kernel.calibration.numbers import ONE, Matrix
 from convexcheck.kernel.calibration.polyhedral import Polyhedral, TooManyVertices
 from convexcheck.kernel.calibration.program import Program
 from convexcheck.kernel.calibration.span import Span
-from convexcheck.kernel.calibration.squares import Squares
+from convexcheck.kernel.calibration.squares import Squares, as_squares
 from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.kernel.statement import Function
 
@@ -43,7 +43,7 @@ def named(name: str) -> Function:
 def _ova_squared(span: Span) -> Surrogate:
     """Label c has the risk (f_c - (2 q_c - 1))^2, plus a constant."""
     target = fmpq_mat([[1 if a == b else -1 for b in range(span.k)] for a in range(span.k)])
-    return Squares(span, target, ONE, per_label=True)
+    return Squares(span, target, ONE)
 
 
 # The surrogates whose excess risk has a closed form, where it has.
@@ -58,7 +58,7 @@ def surrogate_of(entry: Any, costs: Matrix, span: Span) -> tuple[Span, Surrogate
     """Read a name or a function, whose conditions may narrow the span."""
     k, m, span = len(costs), len(costs[0]), _non_zero(span)
     if entry == "quadratic":
-        return span, Squares(span, -fmpq_mat(costs), fmpq(1, 2 * k), per_label=False)
+        return span, Squares(span, -fmpq_mat(costs), fmpq(1, 2 * k), of_task=True)
     if not isinstance(entry, str):
         return _by_program(program_of(Function.from_json(numbers.record(entry)), k, m), span)
     if entry not in FORMULAS:
@@ -85,6 +85,8 @@ def _by_program(program: Program, span: Span) -> tuple[Span, Surrogate]:
             return span, Polyhedral(program, span)
         except TooManyVertices:
             return span, Conic(program, span)
+    if squares := as_squares(program, span):
+        return span, squares
     for name, rule in _CLOSED.items() if len(program.costs) == k else ():
         closed = rule(span)
         if closed and program.maps_to(program_of(named(name), k, k), range(k), range(k)):

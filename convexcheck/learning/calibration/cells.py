@@ -45,7 +45,7 @@ class Cells:
     def __init__(self, relaxation: Relaxation) -> None:
         self.relaxation = relaxation
         self.m = relaxation.costs.nrows()
-        self.corners: dict[tuple[int, bytes], tuple[Json, float] | None] = {}
+        self.corners: dict[tuple[int, Vector], tuple[Json, float] | None] = {}
         self.centres: set[bytes] = set()
         self.rivals: list[list[str]] = []
         self.rival_costs = np.empty((0, self.m))
@@ -68,9 +68,8 @@ class Cells:
                 if max(dot(u, part.gaps) for u in part.corners) >= eps:
                     self._bound(part, float(eps), tilt)
                     heapq.heappush(heap, part)
-        return {key(root.pair): self._proof(root) for root in roots}, not heap or heap[
-            0
-        ].bound >= goal
+        shown = not heap or heap[0].bound >= goal
+        return {key(root.pair): self._proof(root) for root in roots}, shown
 
     def _cut(self, cell: _Cell) -> list[_Cell]:
         # Risks curve most near the border of the simplex, which the square roots stretch.
@@ -98,9 +97,8 @@ class Cells:
         self.rival_costs = np.vstack([self.rival_costs, costs])
 
     def _corner(self, top: int, u: Vector) -> tuple[Json, float] | None:
-        point = floats([u])[0]
-        if (name := (top, point.tobytes())) not in self.corners:
-            optimum = self.relaxation.least(point, top)
+        if (name := (top, u)) not in self.corners:
+            optimum = self.relaxation.least(floats([u])[0], top)
             found = optimum and self.relaxation.dual(u, top, optimum)
             self.corners[name] = ({"q": texts(u), **found[0]}, float(found[1])) if found else None
         return self.corners[name]

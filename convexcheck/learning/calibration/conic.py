@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from flint import ctx, fmpq
@@ -31,6 +32,7 @@ _STEPS = 25
 _SAMPLES = 120
 _HALVINGS = 5
 _NOISE = 1e-7
+_SHORT_OF = (0.98, 0.8, 0.4)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class ConicSearch(Search):
 
     def _witnesses(self, near: Array, top: int, gaps: Vector, eps: fmpq) -> Iterator[_Witness]:
         """Round to simple numbers, which may hit an optimum exactly, and to fine ones."""
-        for rounded in (simple, on_grid):
+        for rounded in (partial(simple, accuracy=1e-3), simple, on_grid):
             shares = [max(rounded(share), ZERO) for share in near]
             shares[int(near.argmax())] += ONE - sum(shares)
             q = with_gap(tuple(shares), gaps, eps)
@@ -136,6 +138,12 @@ class ConicSearch(Search):
             witnesses = [*self._misled(start + self.timeout / 4)]
             if upper:
                 witnesses += self._descents(ZERO, 1 / (64 * upper), start + self.timeout / 2)
+            # At the level itself the optimum is degenerate, and may not round to an exact one.
+            almost = max((w.regret for w in witnesses if w.excess < exact(_NOISE)), default=ZERO)
+            for share in _SHORT_OF if almost > upper / 1000 else ():
+                eps = simple(float(almost) * share, float(almost) * (1 - share) / 2)
+                if all(w.excess > 0 or w.regret < eps for w in witnesses):
+                    witnesses += self._descents(eps, ZERO, start + self.timeout / 2)
             lower = ZERO
             for witness in witnesses:
                 if witness.excess <= 0 and witness.regret > lower:

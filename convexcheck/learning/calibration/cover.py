@@ -71,7 +71,8 @@ class _Symmetries:
         self.problem, self.labels = problem, labels
         self.random = np.random.default_rng(0)
         model = problem.surrogate
-        self.paired = problem.k == problem.m and (not isinstance(model, Squares) or model.per_label)
+        of_task = isinstance(model, Squares) and model.own_rows is None
+        self.paired = problem.k == problem.m and not of_task
         self.costs = _hashes(floats(problem.costs))
         if self.paired:  # row c goes with column c
             self.costs[np.diag_indices(problem.k)] += np.uint64(1)

@@ -102,7 +102,7 @@ class DivergenceSearch(Search):
 
 
 def _peak(top: int, exponents: list[fmpq]) -> fmpq:
-    """Where the kernel's tangent is flat. The solver's own p is too rough: its error counts fully."""
+    """Where the kernel's tangent is flat. The solver's p is too rough: its error counts fully."""
     w = floats([exponents])[0]
     rises = np.expm1(np.clip(w[(w > 0) | (np.arange(len(w)) == top)], -30, 300))
     low, high = ZERO, ONE

@@ -20,33 +20,21 @@ from convexcheck.kernel.calibration.squares import Squares
 from convexcheck.kernel.certificate import FORMAT
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
+from convexcheck.learning.calibration.certified import Certified, outward
 from convexcheck.learning.calibration.cover import cover_proof
 from convexcheck.learning.calibration.inputs import matrix_texts, surrogate_entry, texts
 from convexcheck.learning.calibration.polyhedral import PolyhedralSearch
-from convexcheck.learning.calibration.search import Json, Search
+from convexcheck.learning.calibration.search import Json, Search, is_convex
 from convexcheck.learning.calibration.squares import SquaresSearch
 from convexcheck.learning.tasks import Task
-from convexcheck.refute.rationals import magnitude, simplest_between
+from convexcheck.refute.rationals import simplest_between
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Verdict
 
 DEFAULT_TOLERANCE = 0.01
-_DIGITS = 10
 _ROUNDS = 30
 _LONG_BITS = 200
 _CLOSE, _ROUGH = fmpq(1, 10**15), fmpq(1, 10**7)
 _NEAR_ZERO = fmpq(1, 10**6)
-
-
-@dataclass(frozen=True)
-class Certified:
-    """A quantity between two rationals, where None is +inf, as the kernel found it."""
-
-    quantity: str  # value, envelope, level or psi
-    eps: fmpq | None
-    lower: fmpq | None
-    upper: fmpq | None
-    certificate: Json
-    witness: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +79,11 @@ class CalibrationFunction:
     def reach(self) -> fmpq:
         """The greatest regret. Above it H is infinite."""
         return max([ZERO, *(max(self.problem.gaps(*pair)) for pair in self.cover.pairs)])
+
+    @property
+    def is_convex(self) -> bool:
+        model = self.problem.surrogate
+        return not isinstance(model, Polyhedral) or is_convex(model.program)
 
     @property
     def consistency(self) -> Verdict:
@@ -228,14 +221,6 @@ def _search(cover: Cover, timeout: float, tolerance: float) -> Search:
     from convexcheck.learning.calibration.conic import ConicSearch
 
     return ConicSearch(cover, model, timeout, tolerance)
-
-
-def outward(bound: fmpq | None, side: int) -> Any:
-    """The bound itself if it is short, or else a decimal just outside it."""
-    if bound is None or bound.height_bits() <= 3 * _DIGITS:
-        return bound
-    step = fmpq(10) ** (magnitude(bound) + 1 - _DIGITS)
-    return side * (side * bound / step).ceil() * step
 
 
 def _simplified(slope: fmpq, slack: fmpq) -> fmpq:

@@ -28,7 +28,7 @@ _MAX_BITS = 300  # keeps squares and products of entries within the range of flo
 
 
 def exact_number(value: Any, what: str) -> fmpq:
-    """A float is the small fraction that rounds to it, as 1/3 does, or else its shortest decimal."""
+    """A float is the small fraction that rounds to it, as 1/3 does, or its shortest decimal."""
     try:
         number = value if isinstance(value, fmpq) else _read(value)
     except (BadInput, TypeError):

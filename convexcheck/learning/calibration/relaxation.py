@@ -15,10 +15,10 @@ from flint import fmpq, fmpq_mat
 
 from convexcheck.kernel.calibration.conic import Conic
 from convexcheck.kernel.calibration.numbers import ONE, ZERO, Vector, column
-from convexcheck.kernel.calibration.program import Linear, Program
+from convexcheck.kernel.calibration.program import Linear
 from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.learning.calibration.inputs import Array, floats, on_grid, sparse, texts
-from convexcheck.learning.calibration.search import Json
+from convexcheck.learning.calibration.search import Json, is_convex
 from convexcheck.refute.rationals import exact, simplest_between
 
 _NEGLIGIBLE = (1e-7, 1e-11)
@@ -40,35 +40,9 @@ def solved(problem: cp.Problem) -> bool:
     return False
 
 
-def simple(value: float) -> fmpq:
+def simple(value: float, accuracy: float = 1e-6) -> fmpq:
     """The simplest rational within a solver's accuracy."""
-    return simplest_between(exact(value - 1e-6), exact(value + 1e-6))
-
-
-def require_convex(program: Program) -> None:
-    """Refuse a program whose atoms may not be replaced by upper bounds on them."""
-    first = 1 + program.k
-    never_negative: set[int] = {0}
-
-    def convex(linear: Linear) -> bool:
-        return all(coefficient > 0 for slot, coefficient in linear if slot >= first)
-
-    def not_negative(linear: Linear) -> bool:
-        return all(slot in never_negative and coefficient > 0 for slot, coefficient in linear)
-
-    fine = all(map(convex, program.costs))
-    for slot, atom in enumerate(program.atoms, first):
-        fine &= all(map(convex, atom.arguments))
-        if atom.kind == "square":
-            (base,) = atom.arguments
-            fine &= not_negative(base) or all(inner < first for inner, _ in base)
-        if atom.kind in ("square", "exp") or any(map(not_negative, atom.arguments)):
-            never_negative.add(slot)
-    if not fine:
-        raise BadInput(
-            "the surrogate is not convex by the rules of composition, nor piecewise linear on few "
-            "labels. Write it as a sum of convex parts, such as logsumexp(s) - s[y]."
-        )
+    return simplest_between(exact(value - accuracy), exact(value + accuracy))
 
 
 @dataclass(frozen=True)
@@ -82,7 +56,11 @@ class Relaxation:
     """Each atom gets a variable that bounds it from above."""
 
     def __init__(self, model: Conic) -> None:
-        require_convex(model.program)
+        if not is_convex(model.program):
+            raise BadInput(
+                "the surrogate is not convex by the rules of composition, nor piecewise linear on "
+                "few labels. Write it as a sum of convex parts, such as logsumexp(s) - s[y]."
+            )
         self.model, program = model, model.program
         self.k, self.basis = program.k, floats(model.span.rows)
         self.starts = [0, *accumulate(len(atom.parts) for atom in program.atoms)]

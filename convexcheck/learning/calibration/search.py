@@ -12,6 +12,7 @@ from flint import fmpq
 
 from convexcheck.kernel.calibration.numbers import ONE, ZERO, Vector, dot
 from convexcheck.kernel.calibration.problem import Cover
+from convexcheck.kernel.calibration.program import Linear, Program
 from convexcheck.learning.calibration.inputs import Array, on_grid
 
 Json = dict[str, Any]
@@ -51,6 +52,28 @@ class Search(ABC):
         gaps = [(pair, self.problem.gaps(*pair)) for pair in self.cover.pairs]
         gaps.sort(key=lambda entry: (-max(entry[1]), min(entry[1])))
         return (entry for entry in gaps if max(entry[1]) >= eps and max(entry[1]) > 0)
+
+
+def is_convex(program: Program) -> bool:
+    """By the rules of composition: then each atom may be replaced by an upper bound on it."""
+    first = 1 + program.k
+    never_negative: set[int] = {0}
+
+    def convex(linear: Linear) -> bool:
+        return all(coefficient > 0 for slot, coefficient in linear if slot >= first)
+
+    def not_negative(linear: Linear) -> bool:
+        return all(slot in never_negative and coefficient > 0 for slot, coefficient in linear)
+
+    fine = all(map(convex, program.costs))
+    for slot, atom in enumerate(program.atoms, first):
+        fine &= all(map(convex, atom.arguments))
+        if atom.kind == "square":
+            (base,) = atom.arguments
+            fine &= not_negative(base) or all(inner < first for inner, _ in base)
+        if atom.kind in ("square", "exp") or any(map(not_negative, atom.arguments)):
+            never_negative.add(slot)
+    return fine
 
 
 def key(pair: Pair) -> str:

@@ -31,7 +31,7 @@ class SquaresSearch(Search):
         """L, PT and an orthonormal basis of the span."""
         span, costs = self.model.span, floats(self.problem.costs)
         basis = None if span.free else np.linalg.qr(floats(span.rows))[0]
-        target = 2 * np.eye(span.k) - 1 if self.model.per_label else -costs
+        target = floats(self.model.own_rows) if self.model.own_rows else -costs
         return costs, target if basis is None else basis @ (basis.T @ target), basis
 
     def minimise(self, eps: fmpq, tilt: fmpq) -> Found:

@@ -1,0 +1,46 @@
+"""The psi-transform in the output of `verify --margin` and `calibration --margin`."""
+
+from __future__ import annotations
+
+import argparse
+from functools import partial
+from typing import NamedTuple
+
+from convexcheck.cli import options
+from convexcheck.kernel.statement import Function
+from convexcheck.learning.calibration.margin import PsiTransform, Summary
+from convexcheck.report.calibration import certified_json
+from convexcheck.report.psi import psi_report
+from convexcheck.verify.outcome import Json
+from convexcheck.verify.workers import Job, Lost, hard_limit, run_job
+
+
+class Section(NamedTuple):
+    text: str
+    json: Json
+
+
+def of_profile(function: Function, args: argparse.Namespace) -> Section:
+    """What can be shown of psi within --timeout. It has no verdict, so no say in the exit code."""
+    found = run_job(Job(partial(_summary, function, args.timeout / 2), hard_limit(args.timeout)))
+    summary = (found.so_far or Summary(function)) if isinstance(found, Lost) else found
+    folder = options.CertificateFolder(args.certificates)
+    return Section(psi_report(summary), saved(folder, f"{args.name}-psi", summary))
+
+
+def _summary(function: Function, timeout: float) -> Summary:
+    return PsiTransform(function, timeout).summary()
+
+
+def saved(folder: options.CertificateFolder, name: str, summary: Summary) -> Json:
+    """Save the certificates, and return the JSON that names them."""
+    closed = None
+    if form := summary.closed_form:
+        path = folder.save(name, 0, form.certificate)
+        closed = {"variable": form.variable, "formula": form.formula}
+        closed |= {"certificate": path} if path else {}
+    results = [
+        certified_json(value, folder.save(name, number, value.certificate))
+        for number, value in enumerate(summary.values, 1)
+    ]
+    return {"closed_form": closed, "results": results}

@@ -1,0 +1,86 @@
+"""Supplies the premises of the kernel's rules for margin losses, by the sign search."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.calibration.risks import Margin
+from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.codec import encode
+from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.lines import Evidence, Goal, Step
+from convexcheck.kernel.printing import text
+from convexcheck.kernel.signs import is_plain
+from convexcheck.kernel.statement import Function, Statement
+from convexcheck.kernel.terms import HALF, Term, relation
+from convexcheck.provers.search import prove
+from convexcheck.provers.signs import Signs
+from convexcheck.provers.task import Stuck
+from convexcheck.verify.outcome import Json
+
+Rule = Callable[[Evidence, Margin, Step], object]
+
+
+class Prover(Evidence):
+    """Premises are remembered, so a rule may be tried in parts and then run as a whole.
+
+    Past the deadline, which may be moved, a search raises `OutOfTime`.
+    """
+
+    def __init__(self, function: Function, deadline: float) -> None:
+        self.function, self.margin = function, Margin.of(function)
+        self.signs = Signs(deadline)
+        self.stuck = ""
+        self._uses: list[Any] = []
+
+    def choose(self, cell: Cell, options: Sequence[Term], why: str) -> int:
+        for place, test in sorted(enumerate(options), key=lambda o: not is_plain(cell, o[1])):
+            with suppress(Rejected):
+                if self.signs.probe.plausible(cell, test):
+                    before, self.stuck = self.stuck, text(test)
+                    self._uses.append([place, self.signs.prove(cell, test)])
+                    self.stuck = before
+                    return place
+        raise Stuck
+
+    def bound(self, goal: Goal) -> Term:
+        raise Stuck
+
+    def first(self, rule: Rule, margin: Margin, plans: Iterable[Step]) -> Step | None:
+        """The first plan whose premises can be proved."""
+        for plan in plans:
+            with suppress(Rejected):
+                rule(self, margin, plan)
+                return plan
+        return None
+
+    def proof(self, rule: Rule, margin: Margin, plan: Step) -> Json:
+        """The proof that `kernel.calibration.risks.replayed` reads."""
+        self._uses = []
+        rule(self, margin, plan)
+        rows, (plan, uses) = encode([plan, self._uses])
+        convex = {"convex": self._convexity} if margin.convex else {}
+        return {**convex, "terms": rows, "plan": plan, "uses": uses}
+
+    @property
+    def shaped(self) -> Margin:
+        """The loss, marked as convex if that can be proved."""
+        return replace(self.margin, convex=self._convexity is not None)
+
+    @cached_property
+    def _convexity(self) -> Json | None:
+        margin, other = self.margin, terms.sym("other'")
+        z, f = margin.z, margin.term
+        cell = margin.cell.given(margin.domain, margin.at(margin.domain, other))
+        chord = f + margin.at(f, other) - 2 * margin.at(f, HALF * (z + other))
+        if not self.signs.probe.plausible(cell, relation("ge", chord)):
+            return None
+        halfway = (time.monotonic() + self.signs.deadline) / 2
+        found: Json | None = prove(Statement(self.function, "convex"), halfway).proof
+        return found
