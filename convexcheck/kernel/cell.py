@@ -85,6 +85,7 @@ class Cell:
         self._tests: dict[Term, bool] = dict(parent._tests) if parent else {}
         self._learnt: list[tuple[Term, int]] = list(parent._learnt) if parent else []
         self._schemas: list[Term] = list(parent._schemas) if parent else []
+        self._nesting: int = parent._nesting if parent else 0  # instantiations under way
         self._children: dict[tuple[Term, ...], Cell] = {}
         self._forget(dict(parent.normal.settled) if parent else {})
 
@@ -182,10 +183,17 @@ class Cell:
         self._forget(self.normal.settled)
 
     def _instantiate(self, schemas: list[Term], indices: Iterable[Term]) -> None:
+        """Reading an instance may open a sum, with a new index. That must not go on for ever."""
+        if self._nesting:
+            schemas = [s for s in schemas if self._nesting < 4 and _is_entrywise(s)]
+        self._nesting += 1
         for schema, index in [(s, k) for s in schemas for k in indices if s.size == k.size]:
             self._assume(schema.opened(index)[0])
+        self._nesting -= 1
 
     def _learn(self, term: Term, signs: int) -> None:
+        if self._sign_by_head(term) | signs == signs:
+            return
         self._learnt.append((term, signs))
         weight, term = terms.split_coefficient(term)
         signs = times(signs, point(weight).signs) if weight else signs & NIL and ANY
@@ -401,6 +409,10 @@ class Cell:
                 count = self.enclose(terms.size_term(term.size))
                 return entry.times(count) if term.op == "sum" else entry
         return enclose_head(term, self.enclose)
+
+
+def _is_entrywise(test: Term) -> bool:
+    return _is_entrywise(test.args[0]) if test.op == "all" else test.height == 0
 
 
 def _plain_first(item: tuple[int, tuple[Term, int]]) -> bool:

@@ -32,7 +32,9 @@ class Reading:
         taken = {*self.lines.cell.names, *self.term.free, *self.lines.names}
         taken |= {symbol.data for symbol in self.arguments}
         taken |= {name.removeprefix(direction("")) for name in taken}
-        symbol = terms.sym(terms.fresh_name("z'", taken), *(i for i in opened if i.free <= value.free))
+        indices = [i for i in opened if i.free <= value.free]
+        stem = "z'" + "".join(f"{i.size}'" for i in indices)  # in a certificate a name has one shape
+        symbol = terms.sym(terms.fresh_name(stem, taken), *indices)
         self.arguments[symbol] = value
         return symbol
 

@@ -77,11 +77,14 @@ def ends(task: Task) -> Proof:
     for k in _by_degree(task, 4) if len(task.form.variables) > 1 or links(task.cell) else []:
         for pairs in _expansions(task, k):
             if task.plausible(*(relation("ge", part) for part, _ in pairs)):
-                with suppress(Rejected):
-                    pairs = [(tidy(task.cell, part), weight) for part, weight in pairs]
-                    lemmas = [task.like(part) for part, _ in pairs]
-                    lemmas = [t if task.plausible(t) else relation("ge", p) for t, (p, _) in zip(lemmas, pairs, strict=True)]
-                    return task.combine(terms.add(*(a * b for a, b in pairs)), lemmas)
+                pairs = [(tidy(task.cell, part), weight) for part, weight in pairs]
+                whole, lemmas = terms.add(*(a * b for a, b in pairs)), [relation("ge", a) for a, _ in pairs]
+                # One part that is strictly positive makes the whole so.
+                for leader in (a for a, b in reversed(pairs) if task.cell.truth(task.like(b))):
+                    with suppress(Rejected):
+                        return task.combine(whole, [*lemmas, task.like(leader)])
+                    if task.test.op == "ge":
+                        break
     raise Stuck
 
 
@@ -128,7 +131,7 @@ def conjugate(task: Task) -> Proof:
     for k, (base, root) in enumerate(task.form.variables):
         if root % 2 and base.memo.get("relation", (0,))[0] != 2:
             continue
-        if base.op == "call" and base.data == "exp":
+        if (base.op == "call" and base.data == "exp") or (not base.free and is_mixed(task)):
             continue
         r, parts = variable_term((base, root)), coefficients(task.form, k)
         even, odd = (terms.add(*(p * _power(r, j) for j, p in enumerate(parts) if j % 2 == own)) for own in (0, 1))
@@ -142,12 +145,15 @@ def conjugate(task: Task) -> Proof:
     raise Stuck
 
 
+def is_mixed(task: Task) -> bool:
+    """Do two generators share a symbol, as x and exp(x) do?"""
+    return sum(len(base.free) for base, _ in task.form.variables) > len(task.term.free)
+
+
 def bisect(task: Task) -> Proof:
     """Cut the ranges of independent generators until the coefficients show the sign."""
     moving = [base for base, _ in task.form.variables if base.free]
-    if not task.subdivide or sum(len(base.free) for base in moving) > len(task.term.free):
-        raise Stuck
-    if not 1 <= len(moving) <= 4:
+    if not task.subdivide or is_mixed(task) or not 1 <= len(moving) <= 4:
         raise Stuck
     left = int(6 * 2**task.fuel) if task.fuel >= len(moving) - 1 else 0
 

@@ -37,13 +37,17 @@ def _rounded(side: Interval) -> Interval:
     return side._replace(low=low, high=high)
 
 
-def _known(reading: Reading) -> list[Term]:
+def _known(search: Search, reading: Reading) -> list[Term]:
     """What the cell says of the arguments, as facts on the new symbols."""
     lines, found = reading.lines, []
     for z, u in reading.arguments.items():
         cell = lines.cell.given(*z.args)
         side = _rounded(cell.enclose(u).meet(of_signs(cell.sign(u))))
         found += [_each(z, fact) for fact in range_facts(z, side) if side.low < side.high]
+        for total, value in cell.values.items() if u.op == "sym" and u.args else ():
+            capped = total.op == "sum" and u.data in total.free and lines.names.isdisjoint(value.free)
+            if capped and search.holds(cell, relation("ge", value - u)):
+                found.append(_each(z, relation("ge", value - z)))
     arrays = {u.data: (u.args, z) for z, u in reading.arguments.items() if u.op == "sym" and u.args == z.args}
     scalars = {u: z for z, u in reading.arguments.items() if not z.args}
     new = reading.space.names
@@ -62,7 +66,7 @@ def _is_flat(fact: Term, names: frozenset[str]) -> bool:
 
 
 def _step(search: Search, reading: Reading, shapes: list[int], facts: list[Term] | None = None) -> Step:
-    facts = _known(reading) if facts is None else facts
+    facts = _known(search, reading) if facts is None else facts
     return {
         "rule": "compose",
         "outer": reading.outer,

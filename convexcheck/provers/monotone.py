@@ -104,7 +104,7 @@ def _follow(task: Task, option: _Option, flip: int, side: int) -> Proof:
 
 
 def monotone(task: Task) -> Proof:
-    probe, extra = task.spend(0.2).search.probe, 0.0
+    probe, extra = task.spend(0.1).search.probe, 0.0
     cuts: dict[tuple[Term, Term], None] = {}
     for option in _options(task)[:8]:
         wide = along_symbol(task.cell, option.x)[0]
@@ -112,7 +112,7 @@ def monotone(task: Task) -> Proof:
         side = flip and flip * probe.side(wide, option.slope)
         if side:
             with suppress(Rejected):
-                return _follow(task.spend(extra + (0.2 if option.simpler else 1)), option, flip, side)
+                return _follow(task.spend(extra + (0.1 if option.simpler else 1)), option, flip, side)
             extra += 0.4
         elif option.simpler:
             turning = roots(task.cell, option.slope if flip else option.divisor, option.x)
@@ -123,7 +123,7 @@ def monotone(task: Task) -> Proof:
     inside.sort(key=lambda cut: (not _vanishes(task, *cut), cut[1].op != "num"))
     for k, (x, at) in enumerate(inside[:3]):
         with suppress(Rejected):
-            return cut_at(task.spend(0.4 + 0.6 * k + 0.5 * (at.op != "num" and not _vanishes(task, x, at))), x, at)
+            return cut_at(task.spend(0.25 + 0.6 * k + 0.5 * (at.op != "num" and not _vanishes(task, x, at))), x, at)
     raise Stuck
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.bounds import factored, rate
@@ -14,10 +16,11 @@ from convexcheck.provers import compositions, estimates
 from convexcheck.provers.breakpoints import NeedsCase, pieces
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.sets import point_inside
-from convexcheck.provers.shapes import degree, outer_parts
+from convexcheck.provers.shapes import degree, outer_parts, summands
 from convexcheck.provers.tape import NOTHING_LOST, Move, Search, always
 
 _FEW = 3  # a sum with more curved parts than this is taken apart before it is differentiated
+_LONG_SHOT = 2.0  # in one scalar, the structure seldom helps where the derivative has not
 
 
 def moves(search: Search, goal: Goal, target: Term | None, sharp: bool) -> Iterator[Move]:
@@ -39,10 +42,13 @@ def moves(search: Search, goal: Goal, target: Term | None, sharp: bool) -> Itera
         many = sum(degree(part, lines.names) > 1 for part in _parts(goal)) > _FEW
         if many:
             yield from _sum(search, goal, target)
-        yield from _pieces(search, goal, target)
-        if search.plausible(goal, target):
-            yield from _structure(search, goal, target)
-            yield from _last_resorts(search, goal, target)
+        direct = False
+        for move in _pieces(search, goal, target):
+            direct = True
+            yield move
+        if (not direct or search.fuel > _LONG_SHOT) and search.plausible(goal, target):
+            others = chain(_structure(search, goal, target), _last_resorts(search, goal, target))
+            yield from (replace(move, saving=_LONG_SHOT * direct) for move in others)
 
 
 def _guessed(search: Search, goal: Goal, sharp: bool, lone: bool) -> Iterator[Move]:
@@ -195,16 +201,19 @@ def _regrouped(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
                 )
     if goal.term.op in ("add", "sum"):
         yield Move({"rule": "sum" if goal.term.op == "add" else "entries"}, sharp=True)
-    for other in _respelt(goal):
-        if other is not goal.term and other.memo.setdefault("respelt", goal.term) is goal.term:
+    for other in _respelt(goal) if goal.term not in search.respelt else ():
+        if _heads(other) != _heads(goal.term):
+            search.respelt.update([other, *summands(other)])
             yield Move({"rule": "sum", "parts": [other]}, always(target))
+
+
+def _heads(term: Term) -> list[str]:
+    return sorted(part.op for part in terms.subterms(term))
 
 
 def _respelt(goal: Goal) -> Iterator[Term]:
     """The term with its sums merged, and its normal form expanded and factored."""
     cell, names = goal.lines.cell, goal.lines.names
-    if "respelt" in goal.term.memo:
-        return
     pairs = [factored(p, names) if p.op == "mul" else (ONE, p) for p in _parts(goal)]
     for size in dict.fromkeys(p.size for _, p in pairs if p.op == "sum"):
         own = [(c, p) for c, p in pairs if p.op == "sum" and p.size == size]

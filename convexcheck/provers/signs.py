@@ -104,4 +104,4 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
         yield from (logic.kinks, algebra.ends, sums.members, sums.squares_of_entries, changes.scalarise)
     else:
         yield from (algebra.square, algebra.ends, changes.slacken, changes.even, algebra.conjugate)
-        yield from (changes.uproot, changes.scalarise, monotone, algebra.bisect, boxes)
+        yield from (changes.uproot, sums.members, changes.scalarise, monotone, algebra.bisect, boxes)

@@ -76,7 +76,7 @@ def gather(task: Task) -> Proof:
 
 def member(task: Task, total: Term, k: Term, then: Tactic = Task.solve) -> Proof:
     premise, fact = member_goals(task.cell, total, k)
-    if task.cell.truth(fact) or not task.plausible(premise):
+    if fact in task.cell.facts or task.cell.truth(fact) or not task.plausible(premise):
         raise Stuck
     proof = {"rule": "member", "sum": total, "at": k, "entries": task.solve(premise)}
     return {**proof, "then": then(task.on(task.cell.given(k, fact)))}
@@ -90,7 +90,8 @@ def _subscripts(task: Task, size: Size) -> list[Term]:
 def members(task: Task) -> Proof:
     """Note that a sum of non-negative entries is at least an entry that the term mentions."""
     mentioned = set(outer_parts(task.term))
-    for total in _binders(task, "sum"):
+    limited = [fact for fact in task.cell.facts if fact.op in ("eq", "ge", "gt")]
+    for total in (part for part in outer_parts(task.term, *limited) if part.op == "sum"):
         for k in _subscripts(task, total.size):
             own = {part for part in outer_parts(total.opened(k)[0]) if part.op == "sym" and part.args}
             if own <= mentioned:

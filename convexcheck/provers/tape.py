@@ -1,7 +1,7 @@
 """Evidence that is searched for as the kernel's rules ask for it, and recorded for the replay."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.lines import Evidence, Goal, Step
 from convexcheck.kernel.signs import Proof, is_plain
 from convexcheck.kernel.terms import FALSE, ZERO, Term, relation
-from convexcheck.provers.signs import Signs
+from convexcheck.provers.signs import FUELS, Signs
 from convexcheck.provers.task import OutOfTime, Stuck, Task
 
 _DEPTH = 60
@@ -28,6 +28,7 @@ class Move:
     step: Step
     wish: Wish = lambda goal: None
     sharp: bool = False  # for the other subgoals, is a bound of 0 not good enough?
+    saving: float = 0  # a long shot gets this much less fuel
 
 
 class Found(NamedTuple):
@@ -45,6 +46,7 @@ class Search:
         self.rules: dict[str, None] = {}
         self._found: dict[tuple[Any, ...], Found] = {}
         self._failed: dict[tuple[Any, ...], tuple[float, bool] | None] = {}
+        self.respelt: set[Term] = set()  # terms that came of rewriting, and are not rewritten again
         self._depth = 0
 
     def prove(self, cell: Cell, test: Term) -> Proof:
@@ -91,12 +93,21 @@ class Search:
         for move in self._moves(self, goal, target, sharp):
             self.rules[move.step["rule"]] = None
             tape = Tape(self, move.wish, move.sharp or sharp)
-            with suppress(Rejected):
+            with suppress(Rejected), self._saving(move.saving):
                 bound = apply_step(tape, goal, move.step)
                 if target is not None:
                     tape.check(goal.lines.cell, relation("ge", bound - target), "the bound")
                 return Found({**move.step, "uses": tape.entries}, bound)
         raise Stuck
+
+    @contextmanager
+    def _saving(self, amount: float) -> Iterator[None]:
+        fuel = self.fuel
+        self.fuel = max(fuel - amount, min(fuel, FUELS[0]))
+        try:
+            yield
+        finally:
+            self.fuel = fuel
 
 
 Moves = Callable[[Search, Goal, Term | None, bool], Iterator[Move]]
