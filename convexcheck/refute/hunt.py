@@ -14,7 +14,7 @@ from convexcheck.refute.directions import Array
 from convexcheck.refute.exact import OFFSETS, Judge, Pair, Vector, keep_to, snapped
 from convexcheck.refute.gauge import NOISE, Gauge, Readings
 from convexcheck.refute.rationals import exact, round_to
-from convexcheck.refute.sampling import Sampler
+from convexcheck.refute.sampling import Sampler, awkwardness, by_simplicity
 from convexcheck.refute.space import Space
 
 Finds = Iterator[Pair | None]
@@ -104,7 +104,7 @@ class Hunt:
             (self._seen or far, False),
         ):
             blind = readings.take(np.flatnonzero(np.abs(readings.significance) <= NOISE))
-            rows = _by_simplicity(blind.points)
+            rows = by_simplicity(blind.points)
             for row in (rows if ordered else self.sampler.rng.permutation(rows))[:count]:
                 yield self._at(blind, row)
 
@@ -130,7 +130,7 @@ class Hunt:
     def _at_summits(self, climbers: Readings) -> Finds:
         """Where a climber ends level with the bound, only more digits can tell."""
         level = climbers.take(np.flatnonzero(np.abs(climbers.significance) < 100 * NOISE))
-        for row in _by_simplicity(level.points)[:2] if len(self.space.symbols) <= 3 else ():
+        for row in by_simplicity(level.points)[:2] if len(self.space.symbols) <= 3 else ():
             v, u = _direction(level.v[row]), _direction(level.u[row])
             yield self.judge.at_point(self.judge.summit(snapped(level.points[row]), v, u), v, u)
 
@@ -182,25 +182,9 @@ def _direction(v: Array) -> Vector:
     return tuple(round_to(exact(value), fmpq(1, 10**15)) for value in v)
 
 
-def _awkwardness(points: Array) -> Array:
-    """A rough count of the digits that it takes to write each row."""
-    size = np.abs(np.where((points == 0) | ~np.isfinite(points), 1, points))
-    decade = np.floor(np.log10(size))
-    leading = size / 10**decade
-    digits = sum(np.abs(leading - np.round(leading, places)) > 1e-13 for places in (0, 1, 2, 4, 7))
-    total: Array = (digits + np.log2(1 + np.abs(np.log10(size))) + 0.1 * (points != 0)).sum(axis=1)
-    return total
-
-
-def _by_simplicity(points: Array) -> Any:
-    """The distinct rows, simplest first."""
-    rows = np.unique(points, axis=0, return_index=True)[1]
-    return rows[np.argsort(_awkwardness(points[rows]), kind="stable")]
-
-
 def _simplest(points: Array) -> Array:
     finite: Array = points[np.isfinite(points).all(axis=1)]
-    return np.take(finite, _by_simplicity(finite), axis=0)
+    return np.take(finite, by_simplicity(finite), axis=0)
 
 
 def _promising(points: Array, significance: Array) -> list[int]:
@@ -209,7 +193,7 @@ def _promising(points: Array, significance: Array) -> list[int]:
     if not len(rows):
         return []
     clarity = np.log10(np.minimum(significance[rows], 1e14))
-    order = rows[np.argsort(_awkwardness(points[rows]) - clarity, kind="stable")]
+    order = rows[np.argsort(awkwardness(points[rows]) - clarity, kind="stable")]
     return list(
         dict.fromkeys([*order[: CANDIDATES - 1], rows[clarity.argmax()], order[len(order) // 2]])
     )

@@ -45,14 +45,21 @@ MAX_FEATURES = 16
 class Sampler:
     """Draws points: one row each, with a column for each coordinate of the space.
 
-    With `params`, the rows take their params from it in turn, and only the vars ever move.
+    With `params`, the rows take their params from it in turn, and only the vars ever move, with
+    the coordinates that `loose` marks.
     """
 
-    def __init__(self, space: Space, rng: np.random.Generator, params: Array | None = None) -> None:
+    def __init__(
+        self,
+        space: Space,
+        rng: np.random.Generator,
+        params: Array | None = None,
+        loose: Any = False,
+    ) -> None:
         self.space, self.rng, self.params = space, rng, params
         self.width = len(space.symbols)
         self.is_var = np.arange(self.width) < space.n
-        self.movable = self.is_var | (params is None)
+        self.movable = self.is_var | (params is None) | loose
         self._tapes: dict[Term, Tape] = {}
         self._bounds = [test for test in space.conditions if test.op != "eq"]
         self._tests = Tape(self._bounds, space.symbols)
@@ -221,5 +228,22 @@ class Sampler:
 
     def _with_params(self, points: Array) -> Array:
         if self.params is not None:
-            points[:, self.space.n :] = self.params[np.arange(len(points)) % len(self.params)]
+            n, given = self.space.n, self.params[np.arange(len(points)) % len(self.params)]
+            points[:, n:] = np.where(self.movable[n:], points[:, n:], given)
         return points
+
+
+def awkwardness(points: Array) -> Array:
+    """A rough count of the digits that it takes to write each row."""
+    size = np.abs(np.where((points == 0) | ~np.isfinite(points), 1, points))
+    decade = np.floor(np.log10(size))
+    leading = size / 10**decade
+    digits = sum(np.abs(leading - np.round(leading, places)) > 1e-13 for places in (0, 1, 2, 4, 7))
+    total: Array = (digits + np.log2(1 + np.abs(np.log10(size))) + 0.1 * (points != 0)).sum(axis=1)
+    return total
+
+
+def by_simplicity(points: Array) -> Any:
+    """The distinct rows, simplest first."""
+    rows = np.unique(points, axis=0, return_index=True)[1]
+    return rows[np.argsort(awkwardness(points[rows]), kind="stable")]

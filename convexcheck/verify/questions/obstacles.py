@@ -1,0 +1,156 @@
+"""Families of points as the search builds them, and the values that they force on a constant."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.codec import encode
+from convexcheck.kernel.constants import Goals
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.families import Measure, admissible, measure
+from convexcheck.kernel.intervals import INF
+from convexcheck.kernel.limits import limit
+from convexcheck.kernel.statement import Function, Statement
+from convexcheck.kernel.terms import Term, relation
+from convexcheck.provers.signs import Signs
+from convexcheck.provers.task import OutOfTime
+from convexcheck.verify.outcome import Json
+from convexcheck.verify.questions.formulas import formula, simplified, size_of
+
+# A term without subscripts stands for a whole array.
+Array: TypeAlias = "Term | list[Array]"
+Arrays = Mapping[str, Array]
+
+FAILURES = (Rejected, ArithmeticError, BadInput, RecursionError)  # of one family among many
+_SIDE_GOAL = 1.0  # seconds to show that a family stays in the domain
+
+
+def entrywise(join: Callable[..., Any], *arrays: Array) -> Any:
+    """Apply a function of terms to every entry. A term is broadcast."""
+    lists = [array for array in arrays if isinstance(array, list)]
+    if not lists:
+        return join(*arrays)
+    rows = [a if isinstance(a, list) else [a] * len(lists[0]) for a in arrays]
+    return [entrywise(join, *entries) for entries in zip(*rows, strict=True)]
+
+
+def _written(array: Array) -> str:
+    return f"[{', '.join(map(_written, array))}]" if isinstance(array, list) else formula(array)
+
+
+def running(function: Function) -> Term:
+    """The symbol that tends to infinity."""
+    return terms.sym(terms.fresh_name("t", {name.name for name in function.declarations}))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a family fixes."""
+
+    unroll: bool
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    params: Arrays = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Family:
+    """See `kernel.families`."""
+
+    t: Term
+    frame: Frame
+    x: Arrays
+    v: Arrays
+    u: Arrays | None = None
+    chord: bool = False
+    is_exact: bool = True  # if not, it rests on a decimal that is only near the worst point
+
+    @cached_property
+    def json(self) -> Json:
+        arrays = {"x": self.x, "v": self.v, "u": self.u, "params": self.frame.params}
+        found: Json = {"t": self.t.data, "unroll": self.frame.unroll}
+        for key, values in arrays.items():
+            if values or key in ("x", "v"):
+                found[key] = {name: _written(array) for name, array in (values or {}).items()}
+        extras = {"sizes": dict(self.frame.sizes), "chord": self.chord}
+        return found | {key: value for key, value in extras.items() if value}
+
+    @property
+    def fixed(self) -> set[str]:
+        return {*self.frame.sizes, *self.frame.params}
+
+    @cached_property
+    def moves(self) -> bool:
+        """Does it depend on t?"""
+        names: set[str] = set()
+        for array in (*self.x.values(), *self.v.values(), *self.frame.params.values()):
+            entrywise(lambda term: names.update(term.free), array)
+        return self.t.data in names
+
+    def place(self, cell: Cell) -> Json | None:
+        """Where it ends up, as formulas. None if that cannot be said entry by entry."""
+
+        def end(term: Term) -> str:
+            found = limit(cell, term, self.t, INF, -1) if self.t.data in term.free else term
+            return formula(simplified(cell, found)) if isinstance(found, Term) else repr(found)
+
+        try:
+            ends = {k: entrywise(end, a) for k, a in {**self.x, **self.frame.params}.items()}
+        except FAILURES:
+            return None
+        return ends | {size: str(count) for size, count in self.frame.sizes.items()}
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """No constant is better than the value. None stands for inf."""
+
+    family: Family
+    value: Term | None
+
+
+def measured(question: Statement, family: Family) -> Measure:
+    return measure(question.function, family.json, question.claim.kind, question.claim.norm)
+
+
+def is_valid(cell: Cell, found: Measure, deadline: float) -> bool:
+    """Can the family be shown to stay in the domain, and away from kinks?"""
+    try:
+        plain = found.along(cell).truth(found.valid)
+        if plain is None:
+            signs = Signs(min(deadline, time.monotonic() + _SIDE_GOAL))
+            signs.prove(found.along(cell), found.valid, most=2)
+    except (*FAILURES, OutOfTime):
+        return False
+    return plain is not False
+
+
+def obstacle(question: Statement, family: Family, deadline: float) -> Obstacle | None:
+    """What a family forces, if the kernel's rules can tell."""
+    whole = cell = admissible(question.function, family.frame.unroll)
+    from_below = question.claim.kind == "strongly_convex"
+    try:
+        found = measured(question, family)
+        if not from_below and not family.chord:  # where v is 0, so is the value that it gives
+            cell = cell.given(relation("gt", found.length))
+        if not is_valid(cell, found, deadline):
+            return None
+        value = found.reach(cell)
+        if not isinstance(value, Term):
+            return None if from_below else Obstacle(family, None)
+        return Obstacle(family, simplified(whole, value) if from_below else size_of(whole, value))
+    except FAILURES:
+        return None
+
+
+def evidence(family: Family, goals: Goals, deadline: float) -> Json:
+    """A family with the proofs of its goals, as a certificate holds it. May raise Rejected."""
+    signs = Signs(deadline)
+    try:
+        rows, proofs = encode([signs.prove(cell, test, most=3) for cell, test in goals])
+    except OutOfTime:
+        raise Rejected("a family's goals were not proved in time") from None
+    return {"family": family.json, "terms": rows, "proofs": proofs}

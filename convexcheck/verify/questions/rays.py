@@ -1,0 +1,181 @@
+"""Families along a line, found from the formula: critical points, breakpoints and ends."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, islice, product
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.derivative import derivative
+from convexcheck.kernel.families import Measure, admissible
+from convexcheck.kernel.intervals import NEGATIVE, POSITIVE
+from convexcheck.kernel.statement import Statement
+from convexcheck.kernel.terms import ONE, ZERO, Term, relation
+from convexcheck.provers.roots import roots, tidy
+from convexcheck.provers.shapes import KINKS, degree
+from convexcheck.verify.questions.formulas import formula
+from convexcheck.verify.questions.obstacles import (
+    FAILURES,
+    Arrays,
+    Family,
+    Frame,
+    entrywise,
+    measured,
+    running,
+)
+
+_WRITTEN_OUT = 12  # longer arrays keep their sums
+_MOST_RAYS, _MOST_MARKS, _MOST_BRANCHES = 6, 8, 12
+_LONGEST_POINT = 120  # characters
+
+
+@dataclass(frozen=True)
+class Ray:
+    """The points base + s * step."""
+
+    question: Statement
+    frame: Frame
+    base: Arrays
+    step: Arrays
+
+    @cached_property
+    def t(self) -> Term:
+        return running(self.question.function)
+
+    def at(self, s: Term, half: Term | None = None) -> Family:
+        """The derivative at s, or the chord from s - half to s + half."""
+        x = {k: entrywise(lambda a, d: a + s * d, self.base[k], self.step[k]) for k in self.base}
+        v = {k: entrywise(lambda d: (half or ONE) * d, self.step[k]) for k in self.base}
+        return Family(self.t, self.frame, x, v, chord=half is not None)
+
+    @cached_property
+    def _measure(self) -> Measure | None:
+        """Here t stands for s."""
+        try:
+            return measured(self.question, self.at(self.t))
+        except FAILURES:
+            return None
+
+    @cached_property
+    def _cell(self) -> Cell:
+        cell = admissible(self.question.function, self.frame.unroll)
+        return cell.given(relation("gt", self._measure.length)) if self._measure else cell
+
+    @cached_property
+    def _parts(self) -> list[Term]:
+        """The subterms of the loss and of its domain that depend on s and on no bound index."""
+        parts = terms.subterms(self._measure.seen) if self._measure else ()
+        return [part for part in parts if self._is_scalar(part)]
+
+    def _is_scalar(self, part: Term) -> bool:
+        return self.t.data in part.free and not any(name[0] == "#" for name in part.free)
+
+    def _roots(self, equations: Iterable[Term]) -> list[Term]:
+        found: list[Term] = []
+        for equation in dict.fromkeys(equations):
+            try:
+                found += roots(self._cell, equation, self.t)
+            except FAILURES:
+                continue
+        return [root for root in dict.fromkeys(found) if len(formula(root)) <= _LONGEST_POINT]
+
+    @cached_property
+    def marks(self) -> list[Term]:
+        """Kinks, jumps, holes and borders."""
+        switches = []
+        for part in self._parts:
+            if part.op in ("gt", "ge", "eq", "abs"):
+                switches.append(part.args[0])
+            elif part.op == "max":
+                switches += [a - b for a, b in combinations(part.args[:4], 2)]
+        branches = (branch for switch in switches[:24] for branch in self._branches(switch))
+        return self._roots(branches)[:_MOST_MARKS]
+
+    @cached_property
+    def _features(self) -> list[Term]:
+        """The arguments of its functions that are polynomials of low degree."""
+        inner = [part.args[0] for part in self._parts if part.op in ("call", "pow", "rpow")]
+        low = [part for part in dict.fromkeys(inner) if 0 < degree(part, self.t.free) <= 2]
+        return low[:4]
+
+    def _branches(self, term: Term) -> list[Term]:
+        """The term with its kinks resolved, in each way."""
+
+        def ways(whole: Term) -> Iterator[Term]:
+            parts = terms.subterms(whole)
+            kink = next((k for k in parts if k.op in KINKS and self._is_scalar(k)), None)
+            if kink is None:
+                yield whole
+                return
+            sides = {"abs": (kink.args[0], -kink.args[0]), "if": kink.args[1:], "max": kink.args}
+            for side in sides[kink.op]:
+                yield from ways(terms.substitute(whole, {kink: side}))
+
+        return list(dict.fromkeys(islice(ways(term), 4 * _MOST_BRANCHES)))[:_MOST_BRANCHES]
+
+    def _critical(self) -> list[Term]:
+        if self._measure is None:
+            return []
+        try:
+            slopes = [derivative(rate, self.t) for rate in self._branches(self._measure.ratio)]
+        except FAILURES:
+            return []
+        return self._roots(slopes)
+
+    def _steps(self, mark: Term) -> list[Term]:
+        """Steps from a mark, some of which stay clear of the other marks whatever the params."""
+        gaps = [tidy(self._cell, other - mark) for other in (ZERO, *self.marks) if other is not mark]
+        symbolic = [gap for gap in gaps if gap.free]
+        return list(dict.fromkeys([ONE, -ONE, *symbolic[:3], *(-gap for gap in symbolic[:1])]))
+
+    def points(self) -> Iterator[Family]:
+        """Where a rate may be at its worst, and a point in each piece."""
+        places = [ZERO, *self._critical(), *self._roots(self._features), ONE]
+        places += [mark + step for mark in self.marks for step in self._steps(mark)]
+        places += [(a + b) / 2 for a, b in combinations(self.marks[:4], 2)]
+        return map(self.at, dict.fromkeys(tidy(self._cell, place) for place in places))
+
+    def limits(self) -> Iterator[Family]:
+        """Towards both ends of the line, and towards each mark."""
+        t = self.t
+        yield from (self.at(t), self.at(-t))
+        for mark in self.marks:
+            for step in self._steps(mark):
+                yield self.at(mark + step / t)
+                if mark.free:
+                    yield self.at(mark + step * t)
+
+    def chords(self) -> Iterator[Family]:
+        """Ever shorter chords across each mark, and from it."""
+        for mark in self.marks:
+            for step in self._steps(mark):
+                half = step / self.t
+                yield from (self.at(mark, half), self.at(mark + half, half))
+
+    def where(self, levels: Iterable[Term], is_exact: bool) -> Iterator[Family]:
+        """The points at which a feature, or s itself, has one of these values."""
+        pairs = product([*self._features, self.t], levels)
+        for root in self._roots(feature - level for feature, level in pairs):
+            yield replace(self.at(root), is_exact=is_exact)
+
+
+def rays(question: Statement) -> list[Ray]:
+    """Lines through 0 that fix no param and no size: along all ones, and along each param."""
+    function = question.function
+    lengths = [k for name in function.declarations for k in name.shape if isinstance(k, int)]
+    frame = Frame(unroll=max(lengths, default=0) <= _WRITTEN_OUT)
+    cell = admissible(function, frame.unroll)
+    reals = [name for name in function.parameters if name.labels is None]
+    names = [x.name for x in function.variables]
+    steps = [dict.fromkeys(names, ONE)]
+    for array in (name for name in reals if name.shape):
+        if fits := [x.name for x in function.variables if x.shape == array.shape]:
+            steps.append(steps[0] | dict.fromkeys(fits, terms.sym(array.name)))
+    scalars = [terms.sym(name.name) for name in reals if not name.shape]
+    unsigned = [c for c in scalars if cell.sign(c) & NEGATIVE and cell.sign(c) & POSITIVE]
+    if question.claim.kind == "lipschitz":  # which end is steep may depend on a sign
+        steps += [{k: c * steps[-1][k] for k in names} for c in unsigned[:2]]
+    if len(names) > 1:
+        steps += [dict.fromkeys(names, ZERO) | {name: ONE} for name in names]
+    return [Ray(question, frame, dict.fromkeys(names, ZERO), step) for step in steps[:_MOST_RAYS]]

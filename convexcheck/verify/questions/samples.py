@@ -1,0 +1,173 @@
+"""Families that start from numbers: lines through simple points, and the summits found in floats."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+from flint import arb, fmpq
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.constants import with_constant
+from convexcheck.kernel.errors import Undecided
+from convexcheck.kernel.evaluate import Evaluation
+from convexcheck.kernel.statement import Statement
+from convexcheck.kernel.terms import ONE, ZERO, Term
+from convexcheck.provers.shapes import degree
+from convexcheck.refute.directions import Array as Floats
+from convexcheck.refute.directions import normalised
+from convexcheck.refute.exact import Judge, snapped
+from convexcheck.refute.peaks import Summit, simple_points, spaces
+from convexcheck.refute.rationals import exact, round_digits, snap
+from convexcheck.refute.sampling import Sampler
+from convexcheck.refute.space import Space
+from convexcheck.verify.questions.formulas import guesses
+from convexcheck.verify.questions.obstacles import Family, Frame, running
+from convexcheck.verify.questions.rays import Ray
+
+Row = list[Term]  # the vars and then the real params, entry by entry
+
+_FAR = 12  # a coordinate beyond this may be on its way to infinity
+_MOST_VALUES = 16  # of distinct coordinates that are simplified one by one
+_DIGITS = 12
+
+
+def _frame(space: Space, params: Sequence[Term], free: Collection[str] = ()) -> Frame:
+    values = space.arrays(space.parameters, params)
+    values |= space.arrays(space.labels, list(map(terms.num, space.setting.labels)))
+    return Frame(True, space.setting.sizes, {k: v for k, v in values.items() if k not in free})
+
+
+def _exact(space: Space, point: Floats) -> Row:
+    return list(map(terms.num, Judge(space, math.inf).on_equalities(snapped(point))))
+
+
+def sample_rays(question: Statement, free: Collection[str] = ()) -> Iterator[Ray]:
+    """Lines through simple points of the domain, at small sizes and simple params."""
+    for space in list(spaces(with_constant(question, "1")))[:3]:
+        try:
+            points = simple_points(Sampler(space, np.random.default_rng(0)))
+        except Undecided:
+            return
+        n = space.n
+        # A param of 0 often hides a kink, and so does a point with equal entries.
+        plain = points[np.argsort((points[:, n:] == 0).sum(axis=1), kind="stable")]
+        for start in plain[:1]:
+            sampler = Sampler(space, np.random.default_rng(0), start[None, n:])
+            base = _exact(space, start) if n > 1 else [ZERO, *_exact(space, start)[1:]]
+            others = [_exact(space, point) for point in simple_points(sampler)[:40:8]]
+            steps = [[a - b for a, b in zip(row[:n], base[:n], strict=True)] for row in others]
+            axes = [[ONE if j == k else ZERO for j in range(n)] for k in dict.fromkeys((0, n - 1))]
+            steps = [step for step in steps if set(step) != {ZERO}][-2:]
+            for step in steps if space.equalities else axes + steps[: n > 1]:
+                ends = (space.arrays(space.variables, row) for row in (base, step))
+                yield Ray(question, _frame(space, base[n:], free), *ends)
+
+
+def summit_families(summit: Summit, free: Collection[str], rays: list[Ray]) -> Iterator[Family]:
+    """Exact families near a summit. The params in `free` are left as symbols."""
+    space = summit.space
+    t, n = running(space.statement.function), space.n
+    for point in summit.points:
+        point, row, is_exact = _recognised(summit, point)
+        reading = summit.gauge.read(point[None])
+        v, u = (_direction(space, row, d[0]) for d in (reading.v, reading.u))
+        for k, (other, is_sharp) in enumerate(_variants(summit, point, row, is_exact, t)):
+            for x in _scaled(space, other, () if k else free):
+                yield Family(
+                    t,
+                    _frame(space, other[n:], free),
+                    *(space.arrays(space.variables, d) for d in (x, v[0])),
+                    None if u == v else space.arrays(space.variables, u[0]),
+                    is_exact=is_sharp and v[1] and u[1],
+                )
+        if n == 1 and len(space.statement.function.declarations) > 1:
+            values = dict(zip(space.symbols, row, strict=True))
+            low = [f for f in space.features if 0 < degree(f, space.written.names) <= 2]
+            levels = [terms.substitute(f, values) for f in [*low[:3], space.symbols[0]]]
+            for ray in rays:
+                yield from ray.where([side * c for c in levels for side in (1, -1)], is_exact)
+
+
+def _recognised(summit: Summit, point: Floats) -> tuple[Floats, Row, bool]:
+    """The point, with each coordinate as simple as it can be without losing height."""
+    known: dict[int, Term] = {}
+
+    def moved(places: dict[int, Term]) -> bool:
+        nonlocal point
+        other = point.copy()
+        other[list(places)] = [float(arb(Evaluation({}).value(c))) for c in places.values()]
+        if not summit.is_level(summit.gauge.read(other[None]))[0]:
+            return False
+        point = other
+        known.update(places)
+        return True
+
+    columns = np.flatnonzero(summit.sampler.movable).tolist()
+    for tolerance in (1e-5, 1e-3):
+        firsts = {k: c for k in columns if (c := next(guesses(point[k], tolerance), None))}
+        if len(firsts) == len(columns) and moved(firsts):
+            break
+    groups: dict[float, list[int]] = {}
+    for k in columns:
+        groups.setdefault(float(point[k]), []).append(k)
+    for value, group in list(groups.items())[:_MOST_VALUES]:
+        if not (group[0] in known and abs(value) <= 2):
+            simple = [terms.num(c) for c in (0, 1, -1, round(value))]
+            any(moved(dict.fromkeys(group, c)) for c in [*simple, *guesses(value, 1e-5)])
+    if len(known) < len(columns) and summit.space.equalities:
+        return point, _exact(summit.space, point), False
+    decimals = [round_digits(exact(value), _DIGITS) for value in point]
+    row = [
+        known.get(k) or terms.num(decimals[k] if k in columns else snap(point[k]))
+        for k in range(len(point))
+    ]
+    return point, row, len(known) == len(columns)
+
+
+def _direction(space: Space, row: Row, v: Floats) -> tuple[Row, bool]:
+    """A direction in closed form, or else in decimals that keep to the equality constraints."""
+    v = normalised(v[None], np.inf)[0]
+    for tolerance in (1e-9, 1e-5):
+        forms = {value: next(guesses(value, tolerance), None) for value in set(v.tolist())}
+        if all(forms.values()):
+            return [forms[value] or ZERO for value in v.tolist()], True
+    found = [round_digits(exact(value), _DIGITS) for value in v]
+    if space.equalities and all(c.op == "num" for c in row):
+        start = [c.data for c in row]
+        end = (*(a + d for a, d in zip(start, found, strict=False)), *start[space.n :])
+        end = Judge(space, math.inf).on_equalities(end)
+        found = [b - a for a, b in zip(start[: space.n], end, strict=False)]
+    return list(map(terms.num, found)), False
+
+
+def _variants(
+    summit: Summit, point: Floats, row: Row, is_exact: bool, t: Term
+) -> Iterator[tuple[Row, bool]]:
+    """The point itself, and the limits that it may stand for: at infinity, and at a border."""
+    yield row, is_exact
+    movable, sizes = summit.sampler.movable, np.abs(point)
+    far = movable & (sizes > _FAR)
+    near = [next(guesses(value, 1e-4), None) if abs(value) <= _FAR else None for value in point]
+    is_round = all(c or not may or big for c, may, big in zip(near, movable, far, strict=True))
+    inner = [_exact(summit.space, p) for p in simple_points(summit.sampler)[:5]]
+    border = list(row)
+    for k in np.flatnonzero(movable & ~far) if inner else ():
+        end = near[k] or row[k]
+        border[k] = end + (terms.add(*(p[k] for p in inner)) / len(inner) - end) / t
+    if not far.any():
+        yield border, is_round
+        return
+    ratios = [terms.num(fmpq(round(4 * value / sizes[far].max()), 4)) for value in point]
+    signs = [terms.num(int(np.sign(value))) for value in point]
+    for rates, rest in ((signs, row), (ratios, row), (signs, border)):
+        yield [rates[k] * t if far[k] else rest[k] for k in range(len(row))], is_round
+
+
+def _scaled(space: Space, row: Row, free: Collection[str]) -> Iterator[Row]:
+    """The vars; then in proportion to a free param, and in inverse proportion."""
+    x = row[: space.n]
+    yield x
+    if space.n > 1 and set(x) != {ZERO}:
+        pairs = zip(space.symbols, row, strict=True)
+        for symbol, value in [(c, k) for c, k in pairs if c.data in free and k is not ZERO][:2]:
+            yield from ([c * (symbol / value) ** k for c in x] for k in (1, -1))
