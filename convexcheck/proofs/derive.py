@@ -18,7 +18,7 @@ def cited(name: str, formula: Term) -> Fact:
 
 @cache
 def given(name: str) -> Fact:
-    return cited(name, axiom(name).closed())
+    return cited(name, axiom(name).closed)
 
 
 def parts(fact: Fact) -> list[Fact]:
@@ -109,3 +109,9 @@ def sides_differ(unequal: Fact, defined: Sequence[Fact]) -> Fact:
     equal = rules.assume(make("and", make("le", a, b), make("le", b, a)))
     absurd = rules.combine(*defined, ONE, rules.apart(unequal), ONE, *parts(equal))
     return rules.discharge(absurd, equal.formula)
+
+
+def cut(fact: Fact, premise: Fact) -> Fact:
+    """The fact, resting on a derivation of one of its assumptions instead."""
+    absurd = rules.resolve(rules.discharge(denied(fact), premise.formula), premise)
+    return absurd if fact.formula is FALSE else rules.discharge(absurd, negate(fact.formula))

@@ -28,6 +28,7 @@ _ROUNDS, _MAX_INSTANCES, _MAX_ROWS = 4, 30, 150
 class Reach(IntEnum):
     """Which theorems are instantiated without being cited."""
 
+    NOTHING = -1
     AXIOMS = 0
     LIBRARY = 1  # as long as they speak only of objects in sight
     NEW_OBJECTS = 2
@@ -120,7 +121,7 @@ class Search:
                 self._instantiate(context, fact, source, effort.reach, round_)
             self._settle(context, effort)
             for name, theorem in self.library.items():
-                if name in AXIOMS or effort.reach > Reach.AXIOMS:
+                if effort.reach >= (Reach.AXIOMS if name in AXIOMS else Reach.LIBRARY):
                     for fact in _readings(theorem):
                         self._instantiate(context, fact, Source.LIBRARY, effort.reach, round_)
             self._settle(context, effort)

@@ -1,7 +1,8 @@
 """Everything that proofs take as given, in the language of proof files.
 
-Vectors belong to a Euclidean space of any dimension. The entries of one topic share the name
-before the dot. `show A` followed by `means B` says that each implies the other.
+Vectors belong to a Euclidean space of any dimension from 1 up; a closed set is not empty. The entries
+of one topic share the name before the dot. `show A` followed by `means B` says that each implies
+the other.
 """
 
 from functools import cache
@@ -18,6 +19,9 @@ integers.induction
   for P: set of integers
   assume 0 in P and all(k + 1 in P for k in naturals if k in P)
   show all(k in P for k in naturals)
+
+dimension
+  show any(x != 0 for x in vectors)
 
 roots.sqrt
   for a: nonnegative real
@@ -88,6 +92,13 @@ past.known
   assume known(X, k)
   for Y: random vector
   show E[dot(X, Y) | past(k)] == dot(X, E[Y | past(k)])
+
+past.gradient
+  for X: random vector
+  for k: integer
+  assume known(X, k)
+  for f: differentiable function
+  show known(grad(f, X), k)
 
 convex
   for f: function

@@ -6,7 +6,8 @@ and each lemma is {"name", "lines", "terms", "steps"}, citing only those before 
 Terms are numbered: first the subterms of the statement, then one for each entry of `terms`, which
 is an operation and the numbers of its arguments. Facts are numbered too: first the assumptions,
 then one for each entry of `steps`, which is a rule and its arguments: 7 is a fact, t7 a term and
-n7 the number itself. The last fact must be the goal.
+n7 the number itself. The last fact must be the goal. `cite NAME` gives an axiom or a lemma as one
+closed formula, and `recall NAME` gives a lemma's goal under that lemma's assumptions.
 """
 
 from __future__ import annotations
@@ -49,7 +50,7 @@ _BASE_SORTS = (terms.REAL, terms.INTEGER, terms.VECTOR, terms.OUTCOME, terms.PRO
 class Proved:
     statement: Statement
     fact: Fact  # its `args` lead through the whole derivation
-    cites: tuple[str, ...]  # the lemmas that it cites itself
+    cites: tuple[str, ...]  # the axioms and lemmas that it cites itself
     axioms: frozenset[str]  # the axioms that it rests on, also through lemmas
 
 
@@ -63,7 +64,13 @@ class Theory:
         if name not in AXIOMS and name not in self.lemmas:
             raise Rejected(f"`{name}` is neither an axiom nor a lemma that has been proved")
         statement = axiom(name) if name in AXIOMS else self.lemmas[name].statement
-        return Fact(statement.closed(), frozenset(), "cite", (name,))
+        return Fact(statement.closed, frozenset(), "cite", (name,))
+
+    def recall(self, name: str) -> Fact:
+        if name not in self.lemmas:
+            raise Rejected(f"`{name}` is no lemma that has been proved")
+        fact = self.lemmas[name].fact
+        return Fact(fact.formula, fact.given, "recall", (name,))
 
     def add(self, name: str, statement: Statement, proof: Mapping[str, Any]) -> None:
         if name in AXIOMS or name in self.lemmas:
@@ -79,16 +86,17 @@ class Theory:
         facts, cited = [rules.assume(each) for each in statement.assumptions], []
         for entry in proof["steps"]:
             rule, *words = entry.split()
-            if rule == "cite":
+            if rule in ("cite", "recall"):
                 cited.append(words[0])
-            facts.append(self.cite(words[0]) if rule == "cite" else _step(rule, words, table, facts))
+                facts.append(self.cite(words[0]) if rule == "cite" else self.recall(words[0]))
+            else:
+                facts.append(_step(rule, words, table, facts))
         if not facts or facts[-1].formula is not statement.goal:
             raise Rejected("the proof ends in something other than the goal")
         if not facts[-1].given.issubset(statement.assumptions):
             raise Rejected("the proof assumes more than the statement does")
         axioms = [{name} if name in AXIOMS else self.lemmas[name].axioms for name in cited]
-        cites = tuple(name for name in cited if name not in AXIOMS)
-        return Proved(statement, facts[-1], cites, frozenset().union(*axioms))
+        return Proved(statement, facts[-1], tuple(cited), frozenset().union(*axioms))
 
 
 def _position(word: str) -> int:

@@ -44,10 +44,12 @@ def _extreme(sign: int, a: Term, b: Term) -> Term:
     return make("mul", number(fmpq(1, 2)), make("add", a, b, gap))
 
 
-def _epigraph(function: Term) -> Term:
+def _epigraph(function: Term, *, strict: bool = False) -> Term:
     point = terms.fresh("(point)", terms.domain(function), function)
     height = terms.fresh("(height)", REAL, function)
-    return abstract(point, abstract(height, make("le", make("app", function, point), height)))
+    value = make("app", function, point)
+    above = terms.less(value, height) if strict else make("le", value, height)
+    return abstract(point, abstract(height, above))
 
 
 # Abbreviations, each with its number of arguments.
@@ -59,11 +61,14 @@ _SHORT: dict[str, tuple[int, Callable[..., Term]]] = {
     "min": (2, lambda a, b: _extreme(-1, a, b)),
     "relu": (1, lambda a: _extreme(1, a, ZERO)),
     "epigraph": (1, _epigraph),
+    "strict_epigraph": (1, lambda f: _epigraph(f, strict=True)),
+    "ln": (1, lambda a: make("log", a)),
+    "inner": (2, lambda x, y: make("dot", x, y)),
 }
 _PLAIN = {"sqrt", "abs", "exp", "log", "dot", "norm", "grad", "proj", "dual", "convex", "closed"}
 _PLAIN |= {"differentiable", "smooth", "strongly_convex", "lipschitz", "is_norm"}
 _BINDERS = {"sum", "mean", "max", "min", "all", "any"}
-RESERVED = {*_SHORT, *_PLAIN, *_BINDERS, *DOMAINS, "range", "subdiff", "past"}
+RESERVED = {*DOMAINS, "E", "range", "subdiff", "past", "sqrt", "abs", "exp", "log", "dot", "norm"}
 
 
 def describe(sort: Sort) -> str:
@@ -228,7 +233,7 @@ class Reader:
         if name in _BINDERS and [child.kind for child in node.children] == ["for"]:
             return self.comprehension(node, name, *node.children[0].children)
         args = [self.read(child) for child in node.children]
-        if name in self.names:
+        if name in self.names and isinstance(self.names[name].sort, tuple):
             return self.apply(node, self.names[name], *args)
         if name in ("max", "min") and len(args) > 2:
             return self.build(node, lambda *each: reduce(_SHORT[name][1], each), *args)
@@ -236,10 +241,14 @@ class Reader:
             return self.build(node, _SHORT[name][1], *args)
         if name == "norm" and args[1:] == [number(2)]:
             args.pop()
+        if name in ("grad", "proj") and args[1:] == [ZERO] and args[0].sort[0] == VECTOR:
+            args[1] = terms.ORIGIN
         if name in _PLAIN:
             return self.make(node, name, *args)
-        if name in RESERVED:
+        if name in {*RESERVED, *_SHORT, *_BINDERS}:
             raise self.fail(node, f"`{name}` is not used like this; see docs/proofs.md")
+        if name in self.names:
+            raise self.fail(node, f"`{name}` is no function; write a product with *")
         raise self.fail(node, f"`{name}` is not declared; write `for {name}: function` first")
 
     def comprehension(self, node: Node, name: str, body: Node, *clauses: Node) -> Term:

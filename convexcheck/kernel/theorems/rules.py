@@ -1,4 +1,4 @@
-"""The rules of inference. A `Fact` is made by these functions and by `Theory.cite`, nowhere else."""
+"""The rules of inference. In a replay, only these functions and `Theory` make a `Fact`."""
 
 from __future__ import annotations
 

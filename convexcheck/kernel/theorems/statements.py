@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.kernel.syntax import parse
@@ -33,6 +34,17 @@ _ADJECTIVES = {
     **{word: f"{word}(it)" for word in ("convex", "closed", "differentiable")},
 }
 _WITH_CONSTANT = ("smooth", "strongly_convex", "lipschitz")
+_SPELLINGS = (
+    (r"strongly[ -]convex", "strongly_convex"),
+    (rf"({NAME})-(smooth|strongly_convex|[Ll]ipschitz)\b", r"\2(\1)"),
+    (r"\bLipschitz", "lipschitz"),
+    (r"\bnon-negative", "nonnegative"),
+    (r"\bnon-?empty (?=.*closed)", ""),
+    (r"\b(real number|scalar)", "real"),
+    (r"\brandom variable", "random real"),
+    (r"^sequences of", "sequence of"),
+    (r"^random sequences? of", "sequence of random"),
+)
 
 
 def surely(formula: Term) -> Term:
@@ -48,7 +60,8 @@ class Statement:
     names: Mapping[str, Term] = field(default_factory=dict)
     variables: tuple[Term, ...] = ()
     assumptions: tuple[Term, ...] = ()
-    goal: Term = terms.FALSE
+    claim: Term = terms.FALSE  # as written
+    goal: Term = terms.FALSE  # the claim is defined, and true
 
     def then(self, line: str) -> Statement:
         """The statement with one more line."""
@@ -62,17 +75,19 @@ class Statement:
             if keyword == "let":
                 return longer._abbreviate(rest)
             if keyword == "assume":
-                formula = self.formula(re.sub(rf"^{NAME}\s*:\s*", "", rest))
+                formula = meaning(self.formula(re.sub(rf"^{NAME}\s*:\s*", "", rest)))
                 return replace(longer, assumptions=(*self.assumptions, formula))
             if keyword == "show":
-                return replace(longer, goal=self.formula(rest))
+                claim = self.formula(rest)
+                return replace(longer, claim=claim, goal=meaning(claim))
         except Rejected as error:
             raise BadInput(f"{error}; split the formula up") from None
         raise BadInput(f"a statement's lines begin with for, assume, let or show, not `{keyword}`")
 
     def formula(self, text: str) -> Term:
-        return meaning(surely(Reader(text, self.names).proposition(parse(text))))
+        return surely(Reader(text, self.names).proposition(parse(text)))
 
+    @cached_property
     def closed(self) -> Term:
         """The whole statement as one formula."""
         formula = terms.implies(self.assumptions, self.goal)
@@ -92,7 +107,8 @@ class Statement:
         if found is None:
             raise BadInput("write `let y = ...`, `let a[k] = ...` or `let h(x) = ...`")
         name, index, point, body = found.groups()
-        local = {each: terms.variable(f"({each})", INTEGER if index else VECTOR) for each in (index, point) if each}
+        sort = INTEGER if index else VECTOR
+        local = {each: terms.variable(f"({each})", sort) for each in (index, point) if each}
         value = Reader(body, {**self.names, **local}).read(parse(body))
         for each in local.values():
             value = terms.abstract(each, value)
@@ -104,16 +120,12 @@ class Statement:
             raise BadInput("write a declaration as `for x, y: vector`")
         statement = self
         for name in listed.split(","):
-            statement = statement._declare_one(name.strip(), " ".join(kind.split()))
+            statement = statement._declare_one(name.strip(), kind)
         return statement
 
     def _declare_one(self, name: str, kind: str) -> Statement:
-        sequence = kind.startswith("sequence of ")
-        kind = kind.removeprefix("sequence of ").removesuffix("s") if sequence else kind
-        noun = next((each for each in _NOUNS if f" {kind}".endswith(f" {each}")), None)
-        if noun is None:
-            raise BadInput(f"`{kind}` is no kind of object; end it with one of: {', '.join(_NOUNS)}")
-        (sort, implied), adjectives = _NOUNS[noun], _words(kind.removesuffix(noun))
+        sequence, adjectives, noun = kind_words(kind)
+        sort, implied = _NOUNS[noun]
         sort = (INTEGER, sort) if sequence else sort
         variable = terms.variable(name, (OUTCOME, sort) if "random" in adjectives else sort)
         value = make("app", variable, NOW) if "random" in adjectives else variable
@@ -142,16 +154,28 @@ class Statement:
         return reader.make(node, node.value, member, reader.read(node.children[0]))
 
 
+def kind_words(kind: str) -> tuple[bool, list[str], str]:
+    """Whether a kind of object is a sequence; its adjectives; and its noun."""
+    kind = " ".join(kind.split())
+    for spelling, plain in _SPELLINGS:
+        kind = re.sub(spelling, plain, kind)
+    single = kind.removeprefix("sequence of ")
+    for noun in _NOUNS:
+        if found := re.fullmatch(rf"(.* )?{noun}s?", single):
+            return single != kind, _words(found[1] or ""), noun
+    raise BadInput(f"`{kind}` is no kind of object; end it with one of: {', '.join(_NOUNS)}")
+
+
 def _words(text: str) -> list[str]:
     """Split at the spaces outside parentheses."""
     words, depth = [""], 0
-    for character in text.replace("strongly convex", "strongly_convex"):
+    for character in text:
         depth += {"(": 1, ")": -1}.get(character, 0)
-        if character == " " and not depth:
+        if character in " ," and not depth:
             words.append("")
         else:
             words[-1] += character
-    return [word for word in words if word]
+    return [word for word in words if word not in ("", "and")]
 
 
 def read_statement(lines: Iterable[str]) -> Statement:

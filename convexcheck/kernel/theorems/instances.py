@@ -1,0 +1,354 @@
+"""Evaluate a statement on concrete objects, to confirm a counterexample.
+
+An instance is {"dimension", "probabilities", "revealed", "values"}; see `objects` for the values.
+The past knows nothing before the time `revealed`, and everything from then on.
+
+A real is a rational, or a ball if it is irrational. To decide a claim about every real (or every
+vector, in dimension 1), the variable is kept as a polynomial on an open interval, which is split
+wherever a sign changes. Whatever cannot be settled raises Undecided, and refutes nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from flint import arb, fmpq, fmpq_poly
+
+from convexcheck.kernel.errors import Rejected, Undecided
+from convexcheck.kernel.theorems import terms
+from convexcheck.kernel.theorems.defined import conditions
+from convexcheck.kernel.theorems.objects import Box, Separable, decode
+from convexcheck.kernel.theorems.ratios import MAX_BITS, MAX_DEGREE
+from convexcheck.kernel.theorems.statements import Statement
+from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, REAL, VECTOR, Sort, Term, domain
+
+WINDOW = 12  # integers up to this size are taken one by one, and the others as two intervals
+MAX_LENGTH, _MAX_SPLITS = 2000, 60
+Interval = tuple[fmpq | None, fmpq | None]
+_ZERO, _TWO = fmpq(0), terms.number(2)
+
+
+class _Split(Exception):
+    """A sign changes at the given point of the current interval."""
+
+
+class Model:
+    def __init__(
+        self, values: Mapping[Term, Any], dimension: int, chances: Sequence[fmpq], revealed: int
+    ) -> None:
+        self.values, self.dimension = values, dimension
+        self.chances, self.revealed = chances, revealed
+        self._interval: Interval | None = None
+        self._memo: dict[Term, Any] = {}
+
+    def value(self, term: Term, bound: tuple[Any, ...] = ()) -> Any:
+        """`bound` holds the values of the enclosing lambdas' variables, innermost first."""
+        if term in self._memo:
+            return self._memo[term]
+        op = term.op
+        if op == "number":
+            return term.data
+        if op == "bound":
+            return bound[term.data]
+        if op == "lambda":
+            return lambda argument: self.value(term.args[0], (argument, *bound))
+        if op == "var":
+            found = self.values[term]
+        elif op == "and":
+            found = _every(partial(self.value, arg, bound) for arg in term.args)
+        elif op == "pow" and term.args[0].op == "norm" and term.args[1] is _TWO:
+            vector = self.value(term.args[0].args[0], bound)
+            found = self._dot(vector, vector)
+        else:
+            args = [self.value(arg, bound) for arg in term.args]
+            if op in ("all", "app"):
+                args.append(domain(term.args[0]))
+            try:
+                found = getattr(self, f"_{op}")(*args)
+            except (TypeError, AttributeError):  # a ball meets a polynomial, or `let` made a set
+                raise Undecided from None
+        if not term.loose:
+            self._memo[term] = found
+        return found
+
+    def sign(self, number: Any) -> int:
+        if isinstance(number, fmpq_poly):
+            number = self._sample(number)
+        if number > 0 or number < 0 or number == 0:  # a ball around zero fails all three
+            return (number > 0) - (number < 0)  # type: ignore[no-any-return]
+        raise Undecided
+
+    def _sample(self, polynomial: fmpq_poly) -> fmpq:
+        """A value of the polynomial on the current interval, where it must keep one sign."""
+        low, high = self._interval or (None, None)
+        for factor, _ in polynomial.factor()[1]:
+            if factor.degree() == 1:
+                root = -factor[0] / factor[1]
+                if (low is None or low < root) and (high is None or root < high):
+                    raise _Split(root)
+                continue
+            for ball, _ in factor.complex_roots():
+                beyond = (low is not None and ball.real < low) or (
+                    high is not None and ball.real > high
+                )
+                if not beyond and ball.imag.contains(0):
+                    raise Undecided
+        if low is None or high is None:
+            return polynomial(low + 1 if low is not None else _ZERO if high is None else high - 1)
+        return polynomial((low + high) / 2)
+
+    def _all(self, claim: Any, sort: Sort) -> bool:
+        holds = partial(self._app, claim, sort=sort)
+        if sort == OUTCOME:
+            return _every(partial(holds, outcome) for outcome in range(len(self.chances)))
+        if sort == INTEGER:
+            near = [partial(holds, fmpq(k)) for k in range(-WINDOW, WINDOW + 1)]
+            far = [(None, fmpq(-WINDOW)), (fmpq(WINDOW), None)]
+            return _every([*near, *(partial(self._sweep, holds, each, 0) for each in far)])
+        if sort not in (REAL, VECTOR):
+            raise Undecided
+        numbers = [_ZERO, fmpq(1), fmpq(-1), fmpq(1, 2)]
+        tries = [n if sort == REAL else (n,) * self.dimension for n in numbers]
+        tries += [self.values[name] for name in self.values if name.sort == sort]
+
+        def everywhere() -> bool:
+            if sort == VECTOR and self.dimension > 1:
+                raise Undecided
+            on_line = holds if sort == REAL else lambda t: holds((t,))
+            return self._sweep(on_line, (None, None), _MAX_SPLITS)
+
+        return _every([*(partial(holds, each) for each in tries), everywhere])
+
+    def _sweep(self, holds: Callable[[Any], bool], whole: Interval, splits: int) -> bool:
+        if self._interval is not None:
+            raise Undecided
+        pending = [whole]
+        while pending:
+            low, high = self._interval = pending.pop()
+            try:
+                if not holds(fmpq_poly([0, 1])):
+                    return False
+                continue
+            except _Split as split:
+                (point,) = split.args
+            finally:
+                self._interval = None
+            if (splits := splits - 1) < 0:
+                raise Undecided
+            if not holds(point):
+                return False
+            pending += [(low, point), (point, high)]
+        return True
+
+    def _app(self, function: Any, argument: Any, sort: Sort) -> Any:
+        if isinstance(function, Separable):
+            pairs = zip(function.splines, _entries(argument), strict=True)
+            return sum((spline.value(t, self.sign) for spline, t in pairs), _ZERO)
+        if isinstance(function, Box):
+            return self._eq(function.project(argument, self.sign), argument)
+        if not isinstance(function, list):
+            return function(argument)
+        if sort == OUTCOME:
+            return function[argument]
+        if self.sign(argument - len(function) + 1) >= 0:
+            return function[-1]
+        return function[0 if self.sign(argument) <= 0 else _whole(argument)]
+
+    def _zero(self) -> Any:
+        return (_ZERO,) * self.dimension
+
+    def _add(self, *parts: Any) -> Any:
+        if isinstance(parts[0], tuple):
+            return tuple(sum(column, _ZERO) for column in zip(*parts, strict=True))
+        return sum(parts, _ZERO)
+
+    def _mul(self, scale: Any, other: Any) -> Any:
+        return tuple(scale * t for t in other) if isinstance(other, tuple) else scale * other
+
+    def _div(self, top: Any, bottom: Any) -> Any:
+        if isinstance(bottom, fmpq_poly) or not self.sign(bottom):
+            raise Undecided
+        return top / bottom
+
+    def _dot(self, left: Any, right: Any) -> Any:
+        return sum((a * b for a, b in zip(left, right, strict=True)), _ZERO)
+
+    def _abs(self, number: Any) -> Any:
+        return number * self.sign(number) if isinstance(number, fmpq_poly) else abs(number)
+
+    def _norm(self, vector: Any) -> Any:
+        return self._abs(vector[0]) if len(vector) == 1 else self._sqrt(self._dot(vector, vector))
+
+    def _sqrt(self, number: Any) -> Any:
+        if self.sign(number) < 0:
+            raise Undecided
+        if isinstance(number, fmpq):
+            root = fmpq(number.p.isqrt(), number.q.isqrt())
+            if root * root == number:
+                return root
+        return _ball(number).sqrt()
+
+    def _exp(self, number: Any) -> Any:
+        return fmpq(1) if number == 0 else _ball(number).exp()
+
+    def _log(self, number: Any) -> Any:
+        if self.sign(number) <= 0:
+            raise Undecided
+        return _ZERO if number == 1 else _ball(number).log()
+
+    def _pow(self, base: Any, exponent: Any) -> Any:
+        if isinstance(exponent, fmpq) and exponent.q == 1 and 0 <= exponent <= MAX_DEGREE:
+            if isinstance(base, fmpq) and base.height_bits() * exponent > MAX_BITS:
+                raise Undecided
+            return base ** int(exponent.p) if exponent else fmpq(1)
+        if base == 0 and self.sign(exponent) > 0:
+            return _ZERO
+        return self._exp(exponent * self._log(base))
+
+    def _terms(self, function: Any, length: Any) -> list[Any]:
+        if not 0 <= _whole(length) <= MAX_LENGTH:
+            raise Undecided
+        return [self._app(function, fmpq(k), INTEGER) for k in range(_whole(length))]
+
+    def _sum(self, function: Any, length: Any) -> Any:
+        nothing = self._mul(_ZERO, self._app(function, _ZERO, INTEGER))
+        return self._add(nothing, *self._terms(function, length))
+
+    def _largest(self, numbers: Sequence[Any]) -> Any:
+        if not numbers:
+            raise Undecided
+        best = numbers[0]
+        for number in numbers[1:]:
+            best = number if self.sign(number - best) > 0 else best
+        return best
+
+    def _greatest(self, function: Any, length: Any) -> Any:
+        return self._largest(self._terms(function, length))
+
+    def _expect(self, variable: Any) -> Any:
+        weighted = enumerate(self.chances)
+        return self._add(*(self._mul(p, self._app(variable, at, OUTCOME)) for at, p in weighted))
+
+    def _given(self, variable: Any, time: Any, outcome: int) -> Any:
+        late = self.sign(time - self.revealed) >= 0
+        return self._app(variable, outcome, OUTCOME) if late else self._expect(variable)
+
+    def _known(self, variable: Any, time: Any) -> bool:
+        values = [self._app(variable, at, OUTCOME) for at in range(len(self.chances))]
+        return self.sign(time - self.revealed) >= 0 or all(self._eq(values[0], v) for v in values)
+
+    def _not(self, truth: bool) -> bool:
+        return not truth
+
+    def _le(self, low: Any, high: Any) -> bool:
+        return self.sign(high - low) >= 0
+
+    def _eq(self, left: Any, right: Any) -> bool:
+        pairs = zip(_entries(left), _entries(right), strict=True)
+        return _every(partial(self._is_zero, a - b) for a, b in pairs)
+
+    def _is_zero(self, number: Any) -> bool:
+        return not self.sign(number)
+
+    def slopes(self, function: Separable, point: Any) -> list[tuple[Any, Any]]:
+        pairs = zip(function.splines, _entries(point), strict=True)
+        return [spline.slopes(t, self.sign) for spline, t in pairs]
+
+    def _grad(self, function: Separable, point: Any) -> Any:
+        if not function.is_differentiable():
+            raise Undecided
+        found = tuple(left for left, _ in self.slopes(function, point))
+        return found if isinstance(point, tuple) else found[0]
+
+    def _subgradient(self, function: Separable, point: Any, slope: Any) -> bool:
+        if not self._convex(function):
+            raise Undecided
+        pairs = zip(self.slopes(function, point), _entries(slope), strict=True)
+        return all(self._le(left, g) and self._le(g, right) for (left, right), g in pairs)
+
+    def _proj(self, box: Box, point: Any) -> Any:
+        return box.project(point, self.sign)
+
+    def _dual(self, norm: Separable, vector: Any) -> Any:
+        pairs = zip(_entries(vector), norm.weights(), strict=True)
+        return self._largest([self._abs(t) / w for t, w in pairs])
+
+    def _is_norm(self, function: Separable) -> bool:
+        return bool(function.weights())
+
+    def _closed(self, box: Box) -> bool:
+        return bool(box.sides)
+
+    def _convex(self, subject: Any) -> bool:
+        return isinstance(subject, Box) or self._strongly_convex(subject, _ZERO)
+
+    def _differentiable(self, function: Separable) -> bool:
+        return function.is_differentiable()
+
+    def _strongly_convex(self, function: Separable, mu: Any) -> bool:
+        return function.is_strongly_convex(mu, self.sign)
+
+    def _smooth(self, function: Separable, bound: Any) -> bool:
+        return function.is_smooth(bound, self.sign)
+
+    def _lipschitz(self, function: Separable, bound: Any) -> bool:
+        return function.is_lipschitz(bound, self.sign)
+
+
+def _every(questions: Iterable[Callable[[], bool]]) -> bool:
+    """One false answer settles it, even if others are undecided."""
+    settled = True
+    for question in questions:
+        try:
+            if not question():
+                return False
+        except Undecided:
+            settled = False
+    if not settled:
+        raise Undecided
+    return True
+
+
+def _entries(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _whole(number: Any) -> int:
+    if not isinstance(number, fmpq) or number.q != 1:
+        raise Undecided
+    return int(number.p)
+
+
+def _ball(number: Any) -> arb:
+    if isinstance(number, fmpq_poly):
+        raise Undecided
+    return arb(number)
+
+
+def read_instance(statement: Statement, instance: Mapping[str, Any]) -> Model:
+    dimension, revealed = int(instance["dimension"]), int(instance["revealed"])
+    chances = [decode(each, REAL, 0, 0) for each in instance["probabilities"]]
+    if dimension < 1 or sum(chances) != 1 or min(chances) <= 0:
+        raise Rejected("an instance needs a dimension, and positive probabilities that sum to 1")
+    values = {
+        name: decode(instance["values"][name.data], name.sort, dimension, len(chances))
+        for name in statement.variables
+    }
+    return Model(values, dimension, chances, revealed)
+
+
+def confirm(statement: Statement, instance: Mapping[str, Any]) -> Model:
+    """Accept an instance in which every assumption holds, and the claim is defined and false."""
+    model = read_instance(statement, instance)
+    try:
+        if not all(map(model.value, statement.assumptions)):
+            raise Rejected("the instance breaks an assumption")
+        if not all(map(model.value, conditions(statement.claim, essential=False))):
+            raise Rejected("the claim is undefined in the instance")
+        if model.value(statement.claim):
+            raise Rejected("the claim holds in the instance")
+    except Undecided:
+        raise Rejected("the instance does not settle the statement") from None
+    return model

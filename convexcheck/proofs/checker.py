@@ -1,0 +1,208 @@
+"""Check the theorems of a file, step by step. Only what the kernel accepts is used further."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.theorems import rules, terms
+from convexcheck.kernel.theorems.axioms import AXIOMS
+from convexcheck.kernel.theorems.rules import Fact
+from convexcheck.kernel.theorems.statements import Statement
+from convexcheck.proofs import derive, library
+from convexcheck.proofs.encode import Proof, ancestry, encode
+from convexcheck.proofs.library import Ledger, keyed_steps
+from convexcheck.proofs.outcomes import StepOutcome, TheoremOutcome
+from convexcheck.proofs.outline import Block, Citation, Step
+from convexcheck.proofs.refuter import Refuter
+from convexcheck.proofs.strategy import Hint, Obtained, Problem, attempts, undefined_part
+from convexcheck.verify.reading import suggestion
+
+# Reasons that a textbook gives, and that the search needs no telling of.
+PLAIN_REASONS = ("algebra", "definition", "assumption", "convexity", "smoothness", "linearity")
+PLAIN_REASONS += ("strong_convexity", "expanding", "induction")  # type: ignore[assignment]
+_TRIALS_BETWEEN_ATTEMPTS, _LAST_TRIALS = 150, 6000
+
+
+@dataclass
+class _Scope:
+    """What the next step may use."""
+
+    facts: list[Fact] = field(default_factory=list)
+    labels: dict[str, list[Fact]] = field(default_factory=dict)
+    obtained: list[Obtained] = field(default_factory=list)
+    missing: bool = False  # an `obtain` failed, and what follows assumes it
+    vacuous: tuple[int, ...] | None = None  # the lines of assumptions that contradict each other
+
+    def inner(self) -> _Scope:
+        return replace(self, facts=self.facts[:], labels=dict(self.labels), obtained=[])
+
+    def learn(self, label: str, facts: Sequence[Fact], *, extend: bool = False) -> None:
+        self.facts += facts
+        self.labels[label] = [*self.labels.get(label, []) * extend, *facts]
+
+
+def check_citations(theorems: Sequence[Block]) -> None:
+    """Read every proof, so that bad input is reported before any search begins."""
+    known = {*AXIOMS, *(name.partition(".")[0] for name in AXIOMS), *PLAIN_REASONS}
+    known |= library.entries().keys()
+    for block in theorems:
+        _check_citations(block, known)
+        known.add(block.name)
+
+
+def _check_citations(block: Block, outer: set[str]) -> None:
+    known = outer | block.labels.keys() | block.statement.names.keys()
+
+    def check(citations: Sequence[Citation], line: int) -> None:
+        for name in (each.name for each in citations if each.name not in known):
+            remedy = suggestion(name, sorted(known)) or "`convexcheck theorems` lists the library."
+            cause = f"`{name}` names no assumption, earlier step or theorem"
+            raise BadInput(f"{cause}. {remedy}", place=f"line {line}")
+
+    for item in block.proof:
+        if isinstance(item, Block):
+            _check_citations(item, known)
+            known.add(item.name)
+        elif isinstance(item, Step):
+            known |= item.statement.names.keys()
+            check(item.by, item.line)
+            known.add(item.label)
+    for show in block.shows:
+        check(show.by, show.line)
+    check(block.closing_citations, block.closing.number if block.closing else 0)
+
+
+class Checker:
+    """`theorems` holds those that may be cited, each as the lemma names and statements it shows."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        timeout: float,
+        theorems: Mapping[str, library.Entry],
+        on_step: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.ledger, self.timeout, self.on_step = ledger, timeout, on_step
+        self.citable: dict[str, list[Fact]] = {}
+        self.automatic = {name: derive.given(name) for name in AXIOMS}
+        self.own: list[Fact] = []  # the file's earlier theorems
+        self.hints: Mapping[str, Proof] = {}  # proofs to try before any search, by lemma name
+        for name, entry in theorems.items():
+            self.citable[name] = [derive.cited(name, entry.block.shows[-1].statement.closed)]
+            if entry.block.automatic:
+                self.automatic[name] = self.citable[name][0]
+
+    def theorem(self, block: Block, stem: str) -> TheoremOutcome:
+        keys = {step: key for key, step in keyed_steps(block, stem)}
+        outcomes = list(self._block(block, _Scope(), keys, {}))
+        proved = [keys[o.step] for o in outcomes if o.step in block.shows and o.key]
+        self.citable[block.name] = [self.ledger.theory.cite(key) for key in proved]
+        self.own += self.citable[block.name]
+        return TheoremOutcome(block, tuple(outcomes))
+
+    def _block(
+        self, block: Block, scope: _Scope, keys: Mapping[Step, str], lines: dict[terms.Term, int]
+    ) -> Iterator[StepOutcome]:
+        lines = lines | block.lines_of
+        scope.labels |= {label: [rules.assume(each)] for label, each in block.labels.items()}
+        if block.lines_of and scope.vacuous is None and keys[block.shows[-1]] not in self.hints:
+            outermost = not block.outer.lines  # a claim may well be a proof by contradiction
+            scope.vacuous = self._contradiction(block.statement, lines) if outermost else None
+        for item in block.proof:
+            if isinstance(item, Block):
+                inside = list(self._block(item, scope.inner(), keys, lines))
+                shown = [self._fact(o) for o in inside if o.step in item.shows and o.key]
+                scope.learn(item.name, [_exported(fact, item) for fact in shown])
+                yield from inside
+            elif isinstance(item, Step):
+                yield (outcome := self._step(item, keys[item], scope, item.by))
+                facts = [self._fact(outcome)] if outcome.key else []
+                if item.after is not None:
+                    scope.missing = scope.missing or not facts
+                    scope.obtained += [Obtained(fact, item.statement, item.after) for fact in facts]
+                    facts = [rules.assume(item.after.assumptions[-1])]
+                scope.learn(item.label, facts, extend=item.kind == "calc" and not item.opens)
+        for show in block.shows:
+            yield (outcome := self._step(show, keys[show], scope, show.by + block.closing_citations))
+            scope.learn(show.label, [self._fact(outcome)] if outcome.key else [])
+
+    def _fact(self, outcome: StepOutcome) -> Fact:
+        return self.ledger.theory.recall(outcome.key)
+
+    def _step(self, step: Step, key: str, scope: _Scope, by: Sequence[Citation]) -> StepOutcome:
+        start = time.monotonic()
+        if scope.vacuous is not None:
+            outcome = StepOutcome(step, "unknown", contradiction=scope.vacuous)
+        elif scope.missing and step.kind != "show":
+            outcome = StepOutcome(step, "unknown", note="it rests on an `obtain` that is not proved")
+        elif key in self.hints and self._accepted(key, step.statement, self.hints[key]):
+            outcome = StepOutcome(step, "proved", key, self.ledger.theory.lemmas[key])
+        else:
+            outcome = self._decide(step, key, self._problem(step, scope, by), start + self.timeout)
+        self.on_step()
+        return replace(outcome, seconds=time.monotonic() - start)
+
+    def _problem(self, step: Step, scope: _Scope, by: Sequence[Citation]) -> Problem:
+        hints = [Hint(fact, each.values) for each in by for fact in self._cited(each, scope)]
+        induction = next((each.values for each in by if each.name == "induction"), None)
+        obtained = scope.obtained if step.kind == "show" else []
+        allowed = {*step.statement.assumptions, *(a for o in obtained for a in o.after.assumptions)}
+        facts = [fact for fact in scope.facts if fact.given <= allowed]
+        hints = [hint for hint in hints if hint.fact.given <= allowed]
+        return Problem(step.statement, self.automatic, facts, hints, self.own, obtained, induction)
+
+    def _cited(self, citation: Citation, scope: _Scope) -> list[Fact]:
+        name = citation.name
+        if name in scope.labels or name in self.citable:
+            return scope.labels[name] if name in scope.labels else self.citable[name]
+        if name in AXIOMS:
+            return [derive.given(name)]
+        return [derive.given(each) for each in AXIOMS if each.partition(".")[0] == name]
+
+    def _decide(self, step: Step, key: str, problem: Problem, deadline: float) -> StepOutcome:
+        refuter = Refuter(step.statement)
+        for fact in attempts(problem, deadline):
+            if fact and self._accepted(key, step.statement, encode(step.statement, fact)):
+                return StepOutcome(step, "proved", key, self.ledger.theory.lemmas[key])
+            pause = min(deadline, time.monotonic() + self.timeout / 20)
+            if instance := refuter.run(_TRIALS_BETWEEN_ATTEMPTS, pause):
+                return StepOutcome(step, "refuted", instance=instance)
+        if instance := refuter.run(_LAST_TRIALS, deadline):
+            return StepOutcome(step, "refuted", instance=instance)
+        late = time.monotonic() > deadline
+        undefined = undefined_part(problem, time.monotonic() + self.timeout / 10)
+        return StepOutcome(step, "unknown", undefined=undefined, late=late, points=refuter.feasible)
+
+    def _accepted(self, key: str, statement: Statement, proof: Proof) -> bool:
+        try:
+            self.ledger.add(key, statement, proof)
+        except (Rejected, LookupError, ValueError):
+            return False
+        return True
+
+    def _contradiction(
+        self, statement: Statement, lines: Mapping[terms.Term, int]
+    ) -> tuple[int, ...] | None:
+        """The lines of assumptions from which the kernel accepts a proof of 0 < 0."""
+        absurd, deadline = statement.then("show 0 < 0"), time.monotonic() + self.timeout / 4
+        refuter = Refuter(absurd)
+        if refuter.run(60, deadline, simplest=False):
+            return None
+        for fact in attempts(Problem(absurd, self.automatic), deadline, quick=True):
+            key = f"contradiction/{len(self.ledger.proofs)}"
+            if fact and self._accepted(key, absurd, encode(absurd, fact)):
+                used = {each.formula for each in ancestry(fact) if each.rule == "assume"}
+                return tuple(sorted({lines[each] for each in used if each in lines}))
+        return None
+
+
+def _exported(fact: Fact, claim: Block) -> Fact:
+    """What a claim shows, as it reads from outside: for all its objects, if its assumptions hold."""
+    premises = claim.statement.assumptions[len(claim.outer.assumptions) :]
+    fact = derive.implication(premises, fact) if premises else fact
+    for name in reversed(claim.statement.variables[len(claim.outer.variables) :]):
+        fact = rules.generalise(fact, name)
+    return fact

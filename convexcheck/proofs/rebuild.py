@@ -1,0 +1,38 @@
+"""Bring the library's stored certificates up to date: `python -m convexcheck.proofs.rebuild`.
+
+A stored proof that the kernel still accepts is kept, so only edited steps are searched for.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from convexcheck.proofs import library
+from convexcheck.proofs.checker import Checker, check_citations
+
+_TIMEOUT = 120
+
+
+def main() -> int:
+    entries, ledger = library.entries(), library.Ledger()
+    check_citations([entry.block for entry in entries.values()])
+    proved: dict[str, library.Entry] = {}
+    for topic in library.TOPICS:
+        path, proofs = library.certificate_path(topic), {}
+        for name, entry in entries.items():
+            if entry.topic != topic:
+                continue
+            checker = Checker(ledger, _TIMEOUT, proved)
+            checker.hints = library.stored(topic) if path.exists() else {}
+            for outcome in checker.theorem(entry.block, name).steps:
+                if not outcome.key:
+                    print(f"{topic}.proof:{outcome.step.line}: {outcome.verdict}")
+                    return 1
+                proofs[outcome.key] = ledger.proofs[outcome.key]
+            proved[name] = entry
+        path.write_text(library.packed(proofs), encoding="utf-8")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,155 @@
+"""Look for an instance of a statement's assumptions in which its claim fails.
+
+Short climbs from random starts, in dimensions 1 and 2, raise the relative excess of the side that
+should be smaller. A bound that is only slightly too strong fails at an extreme instance, so the
+genes favour extremes: curvatures at their bounds, and assumptions that hold with equality.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from flint import fmpq
+
+from convexcheck.kernel.errors import Rejected, Undecided
+from convexcheck.kernel.theorems import instances, terms
+from convexcheck.kernel.theorems.defined import conditions
+from convexcheck.kernel.theorems.statements import Statement
+from convexcheck.kernel.theorems.terms import FALSE, OUTCOME, Term, make, negate
+from convexcheck.proofs.drafts import CHANCE, REVEALED, Draft, Key, drawn, keys_of, nudged, rounded
+from convexcheck.proofs.repair import Demand, Repairer, demands, rational, root
+
+Instance = dict[str, Any]
+_TRAITS = ("convex", "strongly_convex", "smooth", "differentiable", "lipschitz", "is_norm")
+_STARTS, _CLIMB = 12, 60
+_FLAT = -2.0  # the score of a tie, which is usually a trivial instance, and leads nowhere
+
+
+class Refuter:
+    def __init__(self, statement: Statement) -> None:
+        self.statement, self.trials, self.feasible = statement, 0, 0
+        self._random = Random(0)
+        defined = conditions(statement.claim, essential=False)
+        self._wanted = demands([*statement.assumptions, *defined])
+        self._goals = demands([statement.claim])
+        self._traits: dict[Term, list[Term]] = {}
+        for each in self._wanted:
+            if each.formula.op in _TRAITS and all(t.op == "var" for t in [root(each.formula.args[0])]):
+                if not any(arg.mentions(root(each.formula.args[0])) for arg in each.formula.args[1:]):
+                    self._traits.setdefault(root(each.formula.args[0]), []).append(each.formula)
+        for traits in self._traits.values():
+            constants = {trait.op: trait.args[-1] for trait in traits}
+            if "smooth" in constants:
+                least = constants.get("strongly_convex", terms.ZERO)
+                self._wanted.append(Demand((), make("le", least, constants["smooth"])))
+        self._drafts = self._climbs()
+
+    def run(self, trials: int, deadline: float, *, simplest: bool = True) -> Instance | None:
+        """Go on for so many more trials. What is returned, the kernel has confirmed."""
+        for _, (draft, repairer) in zip(range(trials), self._drafts, strict=False):
+            self.trials += 1
+            if draft and (found := self._confirmed(draft)):
+                return (simplest and self._confirmed(self._simplest(draft, repairer))) or found
+            if time.monotonic() > deadline:
+                break
+        return None
+
+    def samples(self) -> Iterator[Draft | None]:
+        """Random drafts that meet the assumptions, with None for each that could not be made to."""
+        for keys, dimension, repairer in self._spaces() * 10**3:
+            yield repairer.repaired(self._fresh(keys, dimension))
+
+    def _spaces(self) -> list[tuple[list[Key], int, Repairer]]:
+        spaces = []
+        variables = self.statement.variables
+        for dimension in (1, 2):
+            try:
+                keys = [key for v in variables for key in keys_of((v,), v.sort, dimension)]
+            except Undecided:
+                return []
+            repairer = Repairer(self._wanted, keys)
+            if any(isinstance(v.sort, tuple) and v.sort[0] == OUTCOME for v in variables):
+                keys += [CHANCE, REVEALED]
+            bounds = [k for k, each in enumerate(repairer.demands) if _may_be_tight(each.formula)]
+            spaces.append(([*keys, *((k, "tight", 0) for k in bounds)], dimension, repairer))
+        return [spaces[0], *spaces]
+
+    def _fresh(self, keys: list[Key], dimension: int) -> Draft:
+        return Draft(dimension, {key: drawn(key, self._random) for key in keys}, self._traits)
+
+    def _climbs(self) -> Iterator[tuple[Draft | None, Repairer]]:
+        """One item a trial: a draft if it seems to break the claim."""
+        spaces, random = self._spaces(), self._random
+        for round_ in range(10**9 if spaces else 0):
+            keys, dimension, repairer = spaces[round_ % len(spaces)]
+            best, top = None, -math.inf
+            for trial in range(_STARTS + (_CLIMB if keys else 0) * min(3, 1 + round_ // 6)):
+                if trial < _STARTS or best is None:
+                    start = self._fresh(keys, dimension)
+                else:
+                    start = best
+                    for key in random.choices(keys, k=random.choice((1, 1, 2, 3))):
+                        start = start.changed(key, nudged(key, start.genes[key], random))
+                draft = repairer.repaired(start)
+                score = self._score(draft) if draft else -math.inf
+                self.feasible += draft is not None
+                yield (draft if score == math.inf else None), repairer
+                if draft and top <= score < math.inf:
+                    best, top = draft, score
+
+    def _score(self, draft: Draft) -> float:
+        """Infinite if the claim fails; else how near it is to failing."""
+        try:
+            if not all(goal.is_met(draft) for goal in self._goals):
+                return math.inf
+            gaps = [_excess(goal.formula, draft) for goal in self._goals if goal.applies(draft)]
+        except Undecided:
+            return -math.inf
+        return max(gaps, default=_FLAT)
+
+    def _confirmed(self, draft: Draft) -> Instance | None:
+        try:
+            instance = draft.instance(self.statement.variables)
+            instances.confirm(self.statement, instance)
+        except (Rejected, Undecided):
+            return None
+        return instance
+
+    def _simplest(self, draft: Draft, repairer: Repairer) -> Draft:
+        for key in [key for key in draft.genes if key[-2] == "tight"]:
+            draft = draft.changed(key, fmpq(0))
+        for key in [*draft.genes, *draft.genes]:
+            old = draft.genes[key]
+            simple = [fmpq(0), fmpq(1), *(rounded(old, d) for d in (1, 2, 10))]
+            simple = {"plain": [fmpq(1)], "chance": [fmpq(1, 2)]}.get(key[-2], simple)
+            for value in simple[: (simple + [old]).index(old)]:
+                trial = repairer.repaired(draft.changed(key, value))
+                if trial and _bulk(trial) <= _bulk(draft) and self._score(trial) == math.inf:
+                    draft = trial
+                    break
+        return draft
+
+
+def _bulk(draft: Draft) -> int:
+    pairs = draft.genes.items()
+    return sum(int(v.p.bit_length() + v.q.bit_length()) for k, v in pairs if k[-2] != "plain")
+
+
+def _may_be_tight(formula: Term) -> bool:
+    core = negate(formula) if formula.op == "not" else formula
+    return core.op == "le" and terms.ZERO not in core.args and bool(core.free)
+
+
+def _excess(formula: Term, draft: Draft) -> float:
+    core = negate(formula) if formula.op == "not" else formula
+    if core.op != "le" or formula is FALSE:
+        return _FLAT
+    low, high = core.args if core is formula else core.args[::-1]
+    parts = [part for side in core.args for part in (side.args if side.op == "add" else (side,))]
+    size = sum(abs(rational(draft.model.value(part))) for part in parts)
+    gap = rational(draft.model.value(low) - draft.model.value(high))
+    return float(gap / size) if gap else _FLAT

@@ -1,0 +1,102 @@
+"""A counterexample to a step of a proof, as formulas in the language of proof files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from flint import arb, fmpq, fmpq_poly
+
+from convexcheck.kernel.errors import Undecided
+from convexcheck.kernel.theorems import terms
+from convexcheck.kernel.theorems.instances import Model, read_instance
+from convexcheck.kernel.theorems.objects import Box, Separable, Spline
+from convexcheck.kernel.theorems.statements import Statement
+from convexcheck.kernel.theorems.terms import OUTCOME, Term
+
+Binding = tuple[str, str, str]  # a head, a formula, and a remark
+
+
+def bindings(statement: Statement, instance: Mapping[str, Any]) -> Iterator[Binding]:
+    model = read_instance(statement, instance)
+    for name in statement.variables:
+        value = model.values[name]
+        if isinstance(name.sort, tuple) and name.sort[0] == OUTCOME:
+            for each, chance in zip(value, model.chances, strict=True):
+                for head, formula, remark in _bindings(name.data, each):
+                    yield head, formula, f"{remark} with probability {chance}".strip()
+        else:
+            yield from _bindings(name.data, value)
+
+
+def _bindings(name: str, value: Any) -> Iterator[Binding]:
+    if isinstance(value, list):
+        last = max((k for k in range(1, len(value)) if value[k] != value[k - 1]), default=0)
+        for k in range(last + 1):
+            for head, formula, _ in _bindings(f"{name}[{k}]", value[k]):
+                yield head, formula, "and so on" * (k == last)
+    elif isinstance(value, Separable):
+        letters = "st"[-len(value.splines) :]
+        parts = [_spline(spline, t) for spline, t in zip(value.splines, letters, strict=True)]
+        parts = [f"({part})" if " if " in part and parts[1:] else part for part in parts]
+        yield f"{name}({', '.join(letters)})", " + ".join(parts).replace("+ -", "- "), ""
+    elif isinstance(value, Box):
+        sides = [
+            f"{'(-inf' if low is None else f'[{low}'}, {'inf)' if high is None else f'{high}]'}"
+            for low, high in value.sides
+        ]
+        yield name, " × ".join(sides), ""
+    else:
+        yield name, shown(value), ""
+
+
+def _spline(spline: Spline, t: str) -> str:
+    pairs = zip(spline.pieces, spline.knots, spline.pieces[1:], strict=False)
+    cases = [f"{_quadratic(old, t)} if {t} <= {knot} else " for old, knot, new in pairs if old != new]
+    return "".join(cases) + _quadratic(spline.pieces[-1], t)
+
+
+def _quadratic(piece: tuple[fmpq, ...], t: str) -> str:
+    text = str(fmpq_poly(list(piece)).str(var=t))
+    return text.replace("(", "").replace(")", "").replace("+ -", "- ").replace("-1*", "-").replace("- 1*", "- ")
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return shown(value[0]) if len(value) == 1 else f"({', '.join(map(shown, value))})"
+    return f"{float(value):.10g}" if isinstance(value, arb) else str(value)
+
+
+def broken_comparison(statement: Statement, instance: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The values of the two sides that ought to be in order, the one that should be less first."""
+    try:
+        return _sides(statement.claim, read_instance(statement, instance), ())
+    except Undecided:
+        return None
+
+
+def _sides(claim: Term, model: Model, bound: tuple[Any, ...]) -> tuple[str, str] | None:
+    if model.value(claim, bound):
+        return None
+    if claim.op == "and":
+        return next(filter(None, (_sides(each, model, bound) for each in claim.args)), None)
+    if claim.op == "all" and claim.args[0].op == "lambda" and terms.domain(claim.args[0]) == OUTCOME:
+        found = (_sides(claim.args[0].args[0], model, (at,)) for at in range(len(model.chances)))
+        return next(filter(None, found), None)
+    core = claim.args[0] if claim.op == "not" else claim
+    if core.op not in ("le", "eq"):
+        return None
+    low, high = (shown(model.value(arg, bound)) for arg in core.args)
+    return (low, high) if core is claim else (high, low)
+
+
+def verdict_on(statement: Statement, instance: Mapping[str, Any]) -> str:
+    """The false comparison of numbers that the claim comes to, or "" if it is no comparison."""
+    sides, claim = broken_comparison(statement, instance), statement.lines[-1]
+    if sides is None:
+        return ""
+    relations = [sign for sign in ("<=", ">=", "==", "!=") if sign in claim]
+    relations += [sign for sign in "<>" if sign in claim.replace(f"{sign}=", "")]
+    relation = relations[0] if len(relations) == 1 else ""
+    low, high = sides[::-1] if relation.startswith(">") else sides
+    return f"{low} {relation} {high}" if relation else ""
