@@ -21,12 +21,13 @@ from convexcheck.learning.sgd.posing import pose
 from convexcheck.learning.sgd.spaces import Kernel
 from convexcheck.learning.sgd.theorem import Array
 from convexcheck.report import sgd as report
+from convexcheck.report.latex.notebook import Typeset
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT
 
 _SMALLEST, _LARGEST = 1e-50, 1e50
 
 
-class Run:
+class Run(Typeset):
     """The runs of one experiment. It prints as the command line's report."""
 
     def __init__(self, experiment: Experiment) -> None:
@@ -109,6 +110,12 @@ class Run:
         if path is not None:
             ax.figure.savefig(path)
         return ax.figure
+
+    def latex(self, standalone: bool = False, label: str | None = None) -> str:
+        """The guarantee with its proof, and the experiment as a remark."""
+        from convexcheck.report.latex.sgd import sgd_latex
+
+        return sgd_latex(self.experiment, standalone, label)
 
     def __repr__(self) -> str:
         return report.sgd_report(self.experiment)

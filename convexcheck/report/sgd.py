@@ -135,7 +135,7 @@ def sgd_report(experiment: Experiment, notes: tuple[str, ...] = ()) -> str:
         ("bound", f"2DM/sqrt(n) = {bound:.4g}, so E risk <= {least.upper + bound:.4g}"),
     ]
     if task is not None:
-        follows = "no bound on it follows at this n and D"
+        follows = "no bound on it was derived for this n and D"
         if task.excess is not None:
             follows = f"by calibration, its expectation is at most {task.bayes + task.excess:.3g}"
         rows.append(("task risk", f"{_mean(task.risks)} (Bayes: {task.bayes:.4g}); {follows}"))

@@ -123,6 +123,9 @@ class Hunt:
         for line in lines:
             for a, b in itertools.permutations((0, 1, -1, 2, -2, 0.5), 2):
                 yield self._pair(a * line, b * line)
+            # A root is steep, or sharply bent, only very near its zero.
+            for a, gap in itertools.product((0, 1), (2.0**-14, -(2.0**-28), 2.0**-28)):
+                yield self._pair(a * line, (a + gap) * line)
         # Random pairs straddle a narrow dent; neighbours along a line fall into it.
         for line, reach in [*((line, self.scale / 10) for line in lines), (lines[-1], self.scale)]:
             for a, b in itertools.pairwise(np.linspace(-reach, reach, SCAN + 1)):

@@ -60,7 +60,12 @@ class BlackBox:
 
     def read(self, x: Array, careful: bool, *, may_be_infinite: bool = False) -> Reading:
         """The answer at x. A scalar +inf means that x is outside the domain."""
-        answer = self._answer(x)
+        try:
+            answer = self._answer(x)
+        except Failure as failure:
+            if isinstance(failure.cause, OverflowError):  # Python's math, where NumPy gives inf
+                raise OutsideDomain from None
+            raise
         size = float(np.abs(answer).max())
         if not math.isfinite(size):
             if self.shape or answer != math.inf:

@@ -68,7 +68,7 @@ def test_a_pass_says_tested_and_counts_the_points():
     seen = set()
     result = assert_matches(LOGISTIC, lambda z: seen.add(z) or np.logaddexp(0, -z))
     assert str(result) == f"{LOGISTIC} in float64: tested on {len(seen)} points"
-    assert {0, -710, 710, 746, -37} <= seen
+    assert {0, -710, 710, 746, 38} <= seen
 
 
 def test_a_failure_in_full():

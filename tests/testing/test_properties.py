@@ -1,3 +1,4 @@
+import math
 from functools import partial
 
 import numpy as np
@@ -47,6 +48,7 @@ TIGHT = {
     "float32 inside": partial(assert_convex, lambda x: float(np.float32(x.sum())) / 3),
     "steep kink": partial(assert_convex, lambda x: 1e6 * abs(x.sum() - 1), dtype="float32"),
     "flat tail": partial(assert_convex, lambda x: np.log(np.exp(x).sum()) - x[0]),
+    "math overflows": partial(assert_convex, lambda x: math.exp(square(x))),
     "infinite outside": partial(assert_convex, lambda x: x.sum() if x.min() >= 0 else np.inf),
     "predicate": partial(assert_convex, lambda x: (x**3).sum(), where=lambda x: x >= 0),
     "subgradient": partial(assert_subgradient, l1, np.sign, dtype="float32"),
@@ -74,6 +76,7 @@ BROKEN = {
     "descent lemma": partial(assert_descent_lemma, square, lambda x: 2 * x, L=1.999),
     "mu/8": partial(assert_strongly_convex, entropy, mu=1.01, norm=1, where=INSIDE_SIMPLEX),
     "Lipschitz": partial(assert_lipschitz, lambda x: x @ [3, 4], G=4.99),
+    "continuity fails": partial(assert_lipschitz, lambda x: abs(x[0]) ** 0.5, G=100),
     "Hölder's inequality fails": partial(assert_holder, 2, max_norm),
     "equality in": partial(assert_dual_norm, 2, lambda y: 1.001 * norm(y)),
     r"norm\(x\) <= 1": partial(assert_projection, lambda x: x.clip(-1, 1), where="norm(x) <= 1"),

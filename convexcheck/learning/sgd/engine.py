@@ -10,14 +10,15 @@ are touched once a block, by matrix products. The iterates are those of `theorem
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from convexcheck.learning.sgd.spaces import Rows, Space
 from convexcheck.learning.sgd.theorem import Array
 
-Slope = Callable[[Array, Rows], Array]
-"""The loss's gradient in the model's outputs, given those outputs and the row, for each run."""
+Slope = Callable[[Array, Array], Array]
+"""The loss's gradient in the model's outputs, from those and a column of targets: a line a run."""
 
 Progress = Callable[[int], object]
 
@@ -32,6 +33,7 @@ def draw_rows(space: Space, steps: int, runs: int, rng: np.random.Generator) -> 
 def averaged_weights(
     space: Space,
     slope: Slope,
+    targets: Array,
     blocks: Iterable[Rows],
     *,
     runs: int,
@@ -41,51 +43,63 @@ def averaged_weights(
     progress: Progress | None = None,
 ) -> Array:
     """Start each run at 0, take a step for each of its rows, and return its mean iterate."""
-    weights = np.zeros((runs, space.width, outputs))
-    total = np.zeros_like(weights)
-    squared_norm = np.zeros(runs)
+    models = np.zeros((runs, 2 * outputs, space.width))  # one product then moves both halves
+    weights, total = models[:, :outputs], models[:, outputs:]
+    squared_norm = np.zeros((runs, 1))
     steps = 0
     for rows in blocks:
-        values, gram = space.inner_products(rows, weights)
-        moves, scales = _walk(values, gram, rows, slope, squared_norm, radius, step)
+        block, size = space.gather(rows), rows.shape[1]
+        labels = targets.take(rows.T)[:, :, None]
+        with np.errstate(all="ignore"):  # the caller looks for NaN in the result
+            moves, scales = _walk(
+                *block.inner_products(weights), labels, slope, squared_norm, radius, step
+            )
 
         # Move i counts in every later iterate of the block, each with its own scale.
-        later = np.cumsum(scales[::-1][1:], axis=0)[::-1]
+        later = (scales[:-1, :, 0].T @ np.tri(size, size + 1))[:, None]
+        last = scales[-1, :, :, None]
         for run in _slices(weights):
-            total[run] += later[0, run, None, None] * weights[run]
-        space.add(total, rows[:, :-1], moves[:, :-1] * later[1:].T[:, :, None])
-        space.add(weights, rows, moves)
-        weights *= scales[-1, :, None, None]
-        squared_norm *= scales[-1] ** 2
+            total[run] += later[run, :, :1] * weights[run]
+        if (last < 1).any():
+            weights *= last
+            squared_norm *= scales[-1] ** 2
+        block.add(models, np.concatenate([moves * last, moves * later[:, :, 1:]], axis=1))
 
-        steps += rows.shape[1]
+        steps += size
         if progress:
-            progress(rows.shape[1])
-    total /= steps
-    return total
+            progress(size)
+    return np.divide(total.mT, steps, order="C")
 
 
 def _walk(
     values: Array,
     gram: Array,
-    rows: Rows,
+    labels: Array,
     slope: Slope,
     squared_norm: Array,
     radius: float,
     step: float,
 ) -> tuple[Array, Array]:
     """One block's coefficients c_t and scales; `squared_norm` follows the unscaled model."""
-    runs, size = rows.shape
-    moves = np.empty_like(values)
-    scales = np.ones((size + 1, runs))
-    with np.errstate(divide="ignore"):  # a model of norm 0 keeps its scale
-        for t in range(size):
-            scale = scales[t, :, None]
-            value = values[:, t] + (gram[:, t, None, :t] @ moves[:, :t])[:, 0]
-            move = slope(scale * value, rows[:, t]) * (-step / scale)
-            moves[:, t] = move
-            squared_norm += (move * (value + value + gram[:, t, t, None] * move)).sum(axis=1)
-            np.minimum(scales[t], radius / np.sqrt(np.abs(squared_norm)), out=scales[t + 1])
+    runs, outputs, size = values.shape
+    moves, scales = np.zeros_like(values), np.ones((size + 1, runs, 1))
+    # NumPy is quicker with two arrays than with an array and a float.
+    largest, reach, stride = np.outer([radius**2, radius, -step], np.ones(runs))[:, :, None]
+    each_step = zip(
+        values.transpose(2, 0, 1),
+        gram.transpose(1, 0, 2)[:, :, None],
+        gram.diagonal(axis1=1, axis2=2).T[:, :, None],
+        labels,
+        moves.transpose(2, 0, 1),
+        pairwise(scales),
+        strict=True,
+    )
+    for start, products, squared_length, label, kept, (scale, next_scale) in each_step:
+        value = start + np.vecdot(products, moves)
+        kept[...] = move = slope(scale * value, label) * (stride / scale)
+        growth = move * (value + value + squared_length * move)
+        squared_norm += growth if outputs == 1 else growth.sum(axis=1, keepdims=True)
+        np.divide(reach, np.sqrt(np.maximum(largest, squared_norm, out=largest)), out=next_scale)
     return moves, scales
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -43,10 +44,15 @@ class Setting:
         statement, convex = convexity(problem, timeout)
         if convex.verdict == "refuted":
             raise BadInput(
-                "the bound needs a loss that is convex in the score, and this one is not:\n"
-                f"{convex.reason}\nSee `convexcheck verify`, and choose a convex loss"
+                "the bound needs a loss that is convex in the score, and this one is not. "
+                f"Choose a convex loss.\nAt {_chord(convex.witness or {})}:\n{convex.reason}"
             )
         return Setting(problem, statement, convex, moment(problem, M, timeout), timeout)
+
+    @property
+    def is_proved(self) -> bool:
+        """Are both convexity and M proved?"""
+        return self.convex.verdict == "proved" and self.moment.observed is None
 
     def bound(self, steps: int) -> float:
         return excess_bound(self.problem.radius, self.moment.M, steps)
@@ -128,3 +134,9 @@ class Experiment:
 
 def shorter_lengths(steps: int) -> list[int]:
     return sorted({steps // _CURVE_FACTOR**power for power in range(1, _CURVE_POINTS)} - {0})
+
+
+def _chord(witness: dict[str, Any]) -> str:
+    (x,), (y,) = witness["x"].values(), witness["y"].values()
+    params = "".join(f", the param {name} = {v}" for name, v in witness.get("params", {}).items())
+    return f"x = {x}, y = {y}, t = {witness['t']}{params}".replace("'", "")

@@ -37,28 +37,35 @@ _PROBES, _ASCENTS = 8, 6
 class Moment:
     """M, and how it is known. `derived` is the kernel's bound for a convex loss, if it has one.
 
-    `observed` is the largest root mean square that a search of the ball found, if one was needed.
+    `steepest` bounds the slope of every row's loss, if M was derived. `observed` is the largest
+    root mean square that a search of the ball found, if one was needed.
     """
 
     M: float
     derived: float | None
+    steepest: float
     supplied: bool
     observed: float | None = None
 
 
 def convexity(problem: Problem, timeout: float) -> tuple[Statement, Outcome]:
     """Decide convexity in the score: everywhere, or else wherever models in the ball reach."""
-    objective = problem.objective
+    objective, function = problem.objective, problem.objective.function
+    if function.sizes:  # one proof for every size is often shorter than that for a fixed one
+        general = Function(function.formula, function.vars, function.params, (), function.defs)
+        statement = Statement(general, "convex")
+        if (outcome := decide_limited(statement, timeout / 2)).verdict == "proved":
+            return statement, outcome
     where = []
     if objective.kind == "regression":
         low, high = objective.targets.min(), objective.targets.max()
-        where.append(f"{_decimal(low, -1)} <= y <= {_decimal(high, 1)}")
+        where.append(f"{rounded(low, -1)} <= y <= {rounded(high, 1)}")
     statement = Statement(objective.restricted(where), "convex")
     outcome = decide_limited(statement, timeout)
     if outcome.verdict != "proved" and not objective.score.shape:
         centres, reach = _centres(objective), _reaches(problem).max() * (1 + 2 * _CHORD)
         low, high = centres.min() - reach, centres.max() + reach
-        where.append(f"{_decimal(low, -1)} <= {objective.score.name} <= {_decimal(high, 1)}")
+        where.append(f"{rounded(low, -1)} <= {objective.score.name} <= {rounded(high, 1)}")
         statement = Statement(objective.restricted(where), "convex")
         outcome = decide_limited(statement, timeout)
     if outcome.verdict == "refuted" and objective.arrays:
@@ -68,7 +75,7 @@ def convexity(problem: Problem, timeout: float) -> tuple[Statement, Outcome]:
 
 def moment(problem: Problem, supplied: float | None, timeout: float) -> Moment:
     """Derive M, or check the one supplied. One that is seen to be too small is bad input."""
-    derived = _derived(problem, time.monotonic() + timeout)
+    derived, steepest = _derived(problem, time.monotonic() + timeout)
     if supplied is None:
         if derived is None:
             raise BadInput(
@@ -77,9 +84,9 @@ def moment(problem: Problem, supplied: float | None, timeout: float) -> Moment:
             )
         if derived == 0:
             raise BadInput("every gradient is 0 on this data, so there is nothing to learn")
-        return Moment(derived, derived, supplied=False)
+        return Moment(derived, derived, steepest, supplied=False)
     if derived is not None and derived <= supplied:
-        return Moment(supplied, derived, supplied=True)
+        return Moment(supplied, derived, steepest, supplied=True)
     observed = observed_moment(problem)
     if not observed <= supplied * _ROUNDING:
         remedy = "Give a larger M" + (f", or leave it out to use {derived:g}" if derived else "")
@@ -87,7 +94,7 @@ def moment(problem: Problem, supplied: float | None, timeout: float) -> Moment:
             f"M = {supplied:g} is too small: at a point of the ball the gradients have a root "
             f"mean square of {observed:.6g}. {remedy}"
         )
-    return Moment(supplied, derived, supplied=True, observed=observed)
+    return Moment(supplied, derived, steepest, supplied=True, observed=observed)
 
 
 def observed_moment(problem: Problem) -> float:
@@ -105,7 +112,7 @@ def observed_moment(problem: Problem) -> float:
     return math.sqrt(largest)
 
 
-def _derived(problem: Problem, deadline: float) -> float | None:
+def _derived(problem: Problem, deadline: float) -> tuple[float | None, float]:
     objective = problem.objective
     try:
         with ctx.workprec(_BITS), np.errstate(over="ignore", invalid="ignore"):
@@ -116,8 +123,8 @@ def _derived(problem: Problem, deadline: float) -> float | None:
             each = bound(objective, reaches, deadline)
             M = stretch * math.sqrt((each**2 * problem.space.squared_lengths).mean()) * _ROUNDING**2
     except (Undefined, Undecided, TimeoutError):
-        return None
-    return float(_decimal(M, 1)) if math.isfinite(M) else None
+        return None, math.inf
+    return float(rounded(M, 1)) if math.isfinite(M) else None, stretch * each.max() * _ROUNDING
 
 
 def _reaches(problem: Problem) -> Array:
@@ -193,6 +200,6 @@ def _above(bound: arb | fmpq) -> float:
     return math.nextafter(float(arb(bound).upper()), math.inf) if bound != 0 else 0.0
 
 
-def _decimal(value: float, side: int) -> str:
+def rounded(value: float, side: int) -> str:
     """Six digits, rounded up (side 1) or down (side -1)."""
     return f"{side * Context(6, ROUND_CEILING).create_decimal(Decimal(side * float(value))):g}"

@@ -8,6 +8,7 @@
 | multiclass | a vector var, and a label `in range(k)` | loss(F @ outputs, y_i)              |
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +21,9 @@ from convexcheck.kernel.expr import Declaration
 from convexcheck.kernel.statement import Function
 from convexcheck.kernel.terms import fresh_name
 from convexcheck.learning.sgd.data import Labels
+from convexcheck.learning.sgd.engine import Slope
 from convexcheck.learning.sgd.spaces import Rows
+from convexcheck.learning.sgd.tangent import tangent_of
 from convexcheck.learning.sgd.theorem import Array
 
 _ALL = slice(None)
@@ -99,13 +102,35 @@ class Objective:
 
     def slopes(self, outputs: Array, rows: Rows | slice = _ALL) -> Array:
         """A subgradient of each row's loss in the outputs."""
-        targets = self.targets[rows]
+        return self._slopes(outputs, self.targets[rows])
+
+    def _slopes(self, outputs: Array, targets: Array) -> Array:
         slopes = self.evaluator.gradient(self.arguments(outputs, targets), self.score.name)
         if self.kind == "multiclass":
             return slopes if self.F is None else slopes @ self.F
         if self.label is None:
             slopes = targets * slopes if self.kind == "margin" else -slopes
         return slopes[..., None]
+
+    def fast_slopes(self) -> Slope:
+        """`slopes`, for the many small batches of a run. The caller silences NumPy's warnings."""
+        label = self.label and self.label.name
+        tangent = tangent_of(self.function.expr, self.score.name, label)
+        if tangent is None:
+            return lambda outputs, y: self._slopes(outputs, y[:, 0])
+        kind = self.kind
+
+        def slopes(outputs: Array, y: Array) -> Array:
+            if kind == "margin":
+                found = tangent(y * outputs, y, y)
+            elif kind == "residual":
+                found = tangent(y - outputs, -1.0, y)
+            else:
+                found = tangent(outputs, 1.0, y)
+            # A branch that is not taken may be undefined, which only the evaluator allows for.
+            return self._slopes(outputs, y[:, 0]) if math.isnan(np.vdot(found, found)) else found
+
+        return slopes
 
     def choices(self, outputs: Array) -> Rows:
         """The position of the predicted class. Ties go to the first."""

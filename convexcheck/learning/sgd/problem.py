@@ -61,7 +61,8 @@ class Problem:
         """The averaged weights of each run."""
         weights = averaged_weights(
             self.space,
-            self.objective.slopes,
+            self.objective.fast_slopes(),
+            self.objective.targets,
             draw_rows(self.space, steps, runs, np.random.default_rng([seed, steps])),
             runs=runs,
             outputs=self.objective.outputs,

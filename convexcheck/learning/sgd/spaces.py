@@ -7,7 +7,9 @@ number of steps. Arrays of models carry a leading axis of runs.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,15 +39,8 @@ class LinearSpace:
         """The matrix that turns weights into values at X, or at the training rows."""
         return self.features if X is None else X
 
-    def inner_products(self, rows: Rows, weights: Array) -> tuple[Array, Array]:
-        """For each run: its model's values at its rows, and the Gram matrix of those rows."""
-        points = self.features.take(rows, axis=0)
-        # Without the copy NumPy picks a symmetric routine that is three times slower here.
-        return points @ weights, points @ points.mT.copy()
-
-    def add(self, weights: Array, rows: Rows, coefficients: Array) -> None:
-        """Add to each run's model the features of its rows, times the coefficients."""
-        weights += self.features.take(rows, axis=0).mT @ coefficients
+    def gather(self, rows: Rows) -> "Block":
+        return _LinearBlock(rows, self.features.take(rows, axis=0))
 
 
 class KernelSpace:
@@ -79,21 +74,55 @@ class KernelSpace:
             raise BadInput("the kernel is not finite on this data; standardise the features")
         return gram
 
-    def inner_products(self, rows: Rows, weights: Array) -> tuple[Array, Array]:
+    def gather(self, rows: Rows) -> "Block":
+        return _KernelBlock(rows, self._gram)
+
+
+class Block(Protocol):
+    """The rows that each run takes next. Here a model's weights are outputs by width."""
+
+    rows: Rows
+
+    def inner_products(self, weights: Array) -> tuple[Array, Array]:
         """For each run: its model's values at its rows, and the Gram matrix of those rows."""
-        values = np.empty((*rows.shape, weights.shape[-1]))
-        grams = np.empty((*rows.shape, rows.shape[-1]))
-        for run, chosen in enumerate(rows):  # one run's strip stays in the cache
-            strip = self._gram.take(chosen, axis=0)
-            values[run] = strip @ weights[run]
+
+    def add(self, weights: Array, coefficients: Array) -> None:
+        """Add to each run's model the features of its rows, times the coefficients."""
+
+
+@dataclass
+class _LinearBlock:
+    rows: Rows
+    points: Array
+
+    def inner_products(self, weights: Array) -> tuple[Array, Array]:
+        # Without the copy NumPy picks a symmetric routine that is three times slower here.
+        columns = self.points.mT.copy()
+        return weights @ columns, self.points @ columns
+
+    def add(self, weights: Array, coefficients: Array) -> None:
+        weights += coefficients @ self.points
+
+
+@dataclass
+class _KernelBlock:
+    rows: Rows
+    gram: Array
+
+    def inner_products(self, weights: Array) -> tuple[Array, Array]:
+        runs, size = self.rows.shape
+        values, grams = np.empty((runs, weights.shape[1], size)), np.empty((runs, size, size))
+        for run, chosen in enumerate(self.rows):  # one run's strip stays in the cache
+            strip = self.gram.take(chosen, axis=0)
+            values[run] = weights[run] @ strip.T
             grams[run] = strip.take(chosen, axis=1)
         return values, grams
 
-    def add(self, weights: Array, rows: Rows, coefficients: Array) -> None:
-        """Add to each run's model the features of its rows, times the coefficients."""
-        runs = np.arange(len(rows))
-        for t in range(rows.shape[1]):  # a row may repeat within a run
-            weights[runs, rows[:, t]] += coefficients[:, t]
+    def add(self, weights: Array, coefficients: Array) -> None:
+        runs, outputs, width = weights.shape
+        starts = width * np.arange(runs * outputs).reshape(runs, outputs, 1)
+        # A row may repeat within a run, which `+=` would count once.
+        np.add.at(weights.reshape(-1), (starts + self.rows[:, None]).ravel(), coefficients.ravel())
 
 
 Space = LinearSpace | KernelSpace

@@ -4,7 +4,6 @@ The theorem compares with the best of all score functions, and SGD only with the
 So the difference of the two, which the data shows, is added to 2DM/sqrt n rather than assumed 0.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,9 +19,9 @@ from convexcheck.learning.sgd.named import surrogate_name
 from convexcheck.learning.sgd.objective import Objective
 from convexcheck.learning.sgd.problem import Problem
 from convexcheck.learning.sgd.theorem import Array
-from convexcheck.verify.workers import Job, Lost, hard_limit, run_job
+from convexcheck.verify.workers import Job, Lost, checkpoint, hard_limit, run_job
 
-_GRID, _ROUNDS, _AIM = 1024, 4, 1.001
+_BISECTIONS = 10
 _NEGLIGIBLE = 1e-6  # as a share of the risks
 
 
@@ -61,33 +60,29 @@ def task_guarantee(
         approximation=approximation,
         ball_holds_bayes=approximation <= _NEGLIGIBLE * at_zero,
         separable=is_separable(problem, least.theta),
-        excess=None if isinstance(excess, Lost) else excess,
+        excess=excess.so_far if isinstance(excess, Lost) else excess,
     )
 
 
 def _excess(objective: Objective, surrogate_excess: float) -> float | None:
-    """About the least eps at which the envelope of H is proved to exceed the surrogate's excess.
-
-    The envelope is convex and 0 at 0, so one value bounds it beyond: H(t eps) >= t H(eps).
-    """
+    """About the least eps at which the envelope of H is proved to exceed the surrogate's excess."""
     try:
         envelope = _envelope(objective)
     except BadInput:
         return None
-    if envelope is None:
-        return None
-    greatest = float(np.ptp(objective.costs, axis=0).max())
-    best, eps = greatest, greatest
-    for _ in range(_ROUNDS):
-        height = envelope(fmpq(*eps.as_integer_ratio()))
-        if not height > 0:
-            break
-        best = min(best, eps * max(1, surrogate_excess / height))
-        if best == greatest and height <= surrogate_excess:
-            break
-        guess = eps * math.sqrt(surrogate_excess / height) * _AIM  # most envelopes are parabolas
-        eps = min(greatest, greatest * math.ceil(guess / greatest * _GRID) / _GRID)
-    return best if best < greatest else None
+    low, high = 0.0, float(np.ptp(objective.costs, axis=0).max())
+
+    def suffices(eps: float) -> bool:
+        return envelope is not None and envelope(fmpq(*eps.as_integer_ratio())) > surrogate_excess
+
+    found = None
+    for _ in range(_BISECTIONS if suffices(high) else 0):
+        if suffices(middle := (low + high) / 2):
+            found = high = middle
+            checkpoint(found)
+        else:
+            low = middle
+    return found
 
 
 def _envelope(objective: Objective) -> Callable[[fmpq], float] | None:

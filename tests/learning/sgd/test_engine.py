@@ -18,7 +18,10 @@ def slope(values, rows):
 
 
 def fit(space, blocks, runs, radius, step):
-    return averaged_weights(space, slope, blocks, runs=runs, outputs=2, radius=radius, step=step)
+    options = {"runs": runs, "outputs": 2, "radius": radius, "step": step}
+    return averaged_weights(
+        space, lambda values, rows: slope(values, rows[:, 0]), np.arange(12), blocks, **options
+    )
 
 
 @pytest.mark.parametrize("kernel", [None, "gaussian", "polynomial:3", lambda A, B: A @ B.T])
