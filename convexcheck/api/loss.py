@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 from convexcheck.api.calculus import CalculusMethods
@@ -13,15 +11,18 @@ from convexcheck.api.constants import ConstantMethods
 from convexcheck.api.optimize import ProxMethods
 from convexcheck.api.results import Result
 from convexcheck.api.substitution import substituted
+from convexcheck.api.symbols import in_symbols
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
 from convexcheck.report.domain import domain_lines
+from convexcheck.report.latex.notebook import Typeset
 from convexcheck.verify.catalogue import define, state
-from convexcheck.verify.limited import decide_limited
+from convexcheck.verify.limited import checked_timeout, decide_limited
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT
+from convexcheck.verify.reading import deep_recursion
 
 
-class Loss(ConstantMethods, CalculusMethods, ProxMethods):
+class Loss(ConstantMethods, CalculusMethods, ProxMethods, Typeset):
     """A real function of some vars, for every value of some params.
 
     Args:
@@ -92,7 +93,7 @@ class Loss(ConstantMethods, CalculusMethods, ProxMethods):
         """
         from convexcheck.bridges.sympy import to_sympy
 
-        return to_sympy(self.function.expr)
+        return in_symbols(to_sympy(self.function.expr), self.symbols)
 
     def check(self, claim: str, timeout: float = DEFAULT_TIMEOUT) -> Result:
         """Prove or refute a claim such as `"convex"`, `"smooth(1/4)"` or `"f >= 1 - z"`.
@@ -101,10 +102,8 @@ class Loss(ConstantMethods, CalculusMethods, ProxMethods):
         """
         if not isinstance(claim, str):
             raise BadInput(f'a claim is one string, such as "convex", not {claim!r}')
-        if not isinstance(timeout, Real) or not 0 < timeout < math.inf:
-            raise BadInput(f"timeout is a positive number of seconds, not {timeout!r}")
         statement = state(self.function, claim)
-        return Result(statement, decide_limited(statement, float(timeout)))
+        return Result(statement, decide_limited(statement, checked_timeout(timeout), readable=True))
 
     def subs(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Loss:
         """The loss with numbers, arrays or formulas in place of params, sizes or vars.
@@ -115,6 +114,13 @@ class Loss(ConstantMethods, CalculusMethods, ProxMethods):
         names = {symbol: name for name, symbol in self.symbols.items()}
         given = {names.get(key, str(key)): value for key, value in (values or {}).items()}
         return self._with(substituted(self.function, given | named))
+
+    @deep_recursion()
+    def latex(self, standalone: bool = False, label: str | None = None) -> str:
+        r"""The formula and its domain: a fragment for \input, or with `standalone` a document."""
+        from convexcheck.report.latex.claims import function_latex
+
+        return function_latex(self.function, standalone, label)
 
     def _with(self, function: Function) -> Loss:
         loss = Loss.__new__(Loss)

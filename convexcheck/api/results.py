@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from convexcheck.kernel.statement import Statement
+from convexcheck.report.finding import Finding
+from convexcheck.report.latex.notebook import Typeset
 from convexcheck.report.terminal import claim_report
 from convexcheck.verify.outcome import Enclosure, Json, Outcome, Verdict
+from convexcheck.verify.reading import deep_recursion
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
+class Result(Typeset):
     """A verdict with its evidence. It prints as the command line's report.
 
     It is true if proved and false if refuted. An unknown one is neither: `bool()` raises, so that
@@ -52,6 +55,16 @@ class Result:
     @property
     def seconds(self) -> float:
         return self.outcome.seconds
+
+    @deep_recursion()
+    def latex(self, standalone: bool = False, label: str | None = None) -> str:
+        r"""A lemma with its proof, a counterexample, or a remark on what is unknown.
+
+        It is a fragment for \input, or with `standalone` a document. `label` is the key for \ref.
+        """
+        from convexcheck.report.latex.claims import claims_latex
+
+        return claims_latex([Finding("", self.statement, self.outcome)], standalone, label)
 
     def __bool__(self) -> bool:
         if self.verdict == "unknown":

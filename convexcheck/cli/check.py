@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from convexcheck.cli import claims, options
+from convexcheck.report.json import finding_json
 from convexcheck.report.terminal import file_report
 from convexcheck.verify.claims_file import read_claims
 
@@ -26,9 +27,13 @@ def run(args: argparse.Namespace) -> int:
         args,
         [claim.place for claim in listed],
     )
-    code = claims.conclude(findings, file_report, args)
+    if args.json:
+        options.print_json({"results": list(map(finding_json, findings))})
+    else:
+        options.print_text(file_report(findings))
     if args.junit is not None:
         from convexcheck.report.junit import junit_xml
 
         options.write_file(args.junit, junit_xml(" ".join(map(str, args.files)), findings))
-    return code
+    claims.write_latex(findings, args, summary=True)
+    return options.exit_code(finding.outcome.verdict for finding in findings)

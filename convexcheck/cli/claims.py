@@ -1,17 +1,17 @@
-"""What `verify` and `check` both do: decide claims, save certificates, print and exit."""
+"""What `verify` and `check` both do: decide claims, and save their certificates and LaTeX."""
 
 from __future__ import annotations
 
 import argparse
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import count
 
 from convexcheck.cli import options
 from convexcheck.kernel.statement import Statement
 from convexcheck.report.finding import Finding
-from convexcheck.report.json import finding_json
 from convexcheck.verify.limited import decide_each
 
 
@@ -20,6 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     options.add_jobs(parser)
     options.add_certificates(parser)
     options.add_json(parser)
+    options.add_latex(parser)
 
 
 def decide_all(
@@ -36,23 +37,21 @@ def decide_all(
     counters = defaultdict[str, Iterator[int]](lambda: count(1))
     numbers = [next(counters[name]) for name in names]
     findings = {}
+    outcomes = decide_each(statements, args.timeout, args.jobs, places, args.latex is not None)
     with (
         options.progress(len(statements), "claims") as advance,
-        closing(decide_each(statements, args.timeout, args.jobs, places)) as decided,
+        closing(outcomes),
     ):
-        for k, outcome in decided:
+        for k, outcome in outcomes:
             path = folder.save(names[k], numbers[k], outcome.certificate)
             findings[k] = Finding(names[k], statements[k], outcome, path)
             advance()
     return [findings[k] for k in range(len(statements))]
 
 
-def conclude(
-    findings: Sequence[Finding], draw: Callable[[Sequence[Finding]], str], args: argparse.Namespace
-) -> int:
-    """Print the findings, and return the exit code."""
-    if args.json:
-        options.print_json({"results": list(map(finding_json, findings))})
-    else:
-        options.print_text(draw(findings))
-    return options.exit_code(finding.outcome.verdict for finding in findings)
+def write_latex(findings: Sequence[Finding], args: argparse.Namespace, summary: bool) -> None:
+    """With `summary`, a table of the verdicts comes before the proofs."""
+    if args.latex is not None:
+        from convexcheck.report.latex.claims import claims_latex
+
+        options.write_latex(args, partial(claims_latex, findings, summary=summary))

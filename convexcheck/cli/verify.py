@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 
 from convexcheck.cli import claims, options
+from convexcheck.kernel.statement import Function
+from convexcheck.report.finding import Finding
+from convexcheck.report.json import finding_json
 from convexcheck.report.terminal import loss_report
+from convexcheck.verify import profile
 from convexcheck.verify.catalogue import state
 
+_UNNAMED = "loss"
 _MARGIN_CLAIMS = ("calibrated", "bounds_zero_one")
 
 
@@ -23,15 +29,45 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--margin",
         action="store_true",
-        help="a loss of the margin: also decide calibrated and bounds_zero_one",
+        help="a loss of the margin: add calibrated, bounds_zero_one and the psi-transform",
     )
-    parser.add_argument("--name", default="loss", help="the name in JSON and of certificate files")
+    parser.add_argument("--name", help="the loss's name in JSON, LaTeX and certificate files")
     claims.add_options(parser)
+    options.add_plot(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     function = options.function_of(args)
-    texts = [*args.claim, *(c for c in _MARGIN_CLAIMS if args.margin and c not in args.claim)]
+    args.name = args.name or _UNNAMED
+    texts = [*(args.claim or profile.CLAIMS)]
+    texts += [text for text in _MARGIN_CLAIMS if args.margin and text not in texts]
     statements = [state(function, text) for text in texts]
     findings = claims.decide_all([args.name] * len(statements), statements, args)
-    return claims.conclude(findings, loss_report, args)
+    _print(function, findings, args)
+    titled = [replace(each, name="") if each.name == _UNNAMED else each for each in findings]
+    claims.write_latex(titled, args, summary=not args.claim)
+    if args.plot is not None:
+        from convexcheck.report.plot import plot
+
+        options.write_plot(args.plot, plot(function, titled))
+    return options.exit_code(finding.outcome.verdict for finding in findings)
+
+
+def _print(function: Function, findings: list[Finding], args: argparse.Namespace) -> None:
+    psi = None
+    if args.margin:
+        from convexcheck.cli.psi import of_profile
+
+        psi = of_profile(function, args)
+    if args.json:
+        results = list(map(finding_json, findings))
+        options.print_json({"results": results} | ({"psi": psi.json} if psi else {}))
+        return
+    if args.claim:
+        options.print_text(loss_report(findings))
+    else:
+        from convexcheck.report.profile import profile_report
+
+        options.print_text(profile_report(findings))
+    if psi:
+        options.print_text(psi.text)

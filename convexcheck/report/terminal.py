@@ -75,7 +75,8 @@ def evidence_lines(outcome: Outcome) -> Iterator[str]:
             yield f"tried: {'; '.join(outcome.tried)}"
         if outcome.stuck:
             yield f"stuck at: {_short(outcome.stuck)}"
-        yield f"searched: {outcome.points:,} points for a counterexample"
+        if outcome.points or outcome.constant is None:
+            yield f"searched: {outcome.points:,} points for a counterexample"
     yield from (f"note: {note}" for note in outcome.notes)
 
 
@@ -89,17 +90,18 @@ def _constant(constant: Enclosure) -> str:
 
 
 def _witness(witness: Json) -> str:
-    """The points are called x and y, whatever the vars are called, so each goes in brackets."""
-    parts = [
-        f"{key} = ({_point(value)})" if isinstance(value, dict) else f"{key} = {_value(value)}"
-        for key, value in witness.items()
-        if key != "params"
-    ]
-    if set(witness) <= {"x", "params"}:
-        parts = [_point(witness["x"])] if witness.get("x") else []
-    if witness.get("params"):
-        parts.append(f"{'with ' * bool(parts)}{_point(witness['params'])}")
-    return f"at {', '.join(parts) or 'every point'}"
+    """The claims call their points x and y, whatever the vars are called."""
+    names = list(witness.get("x", ()))
+    if "y" not in witness:
+        parts = [_point(witness["x"])] if names else []
+    elif len(names) == 1:
+        x, y = (_short(_value(witness[key][names[0]])) for key in "xy")
+        parts = [f"x = {x}", f"y = {y}" + f" (values of {names[0]})" * (names != ["x"])]
+    else:
+        parts = [f"{key} = ({_point(witness[key])})" for key in "xy"]
+    parts += [f"{key} = {witness[key]}" for key in ("t", "q") if key in witness]
+    params = f"; params: {_point(witness['params'])}" if witness.get("params") else ""
+    return f"at {', '.join(parts) or 'every point'}{params}"
 
 
 def _point(values: Json) -> str:

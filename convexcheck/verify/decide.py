@@ -20,16 +20,25 @@ from convexcheck.verify.workers import checkpoint, describe
 # are proved in the first, before NumPy is loaded; most false ones are refuted in it.
 _ROUNDS = ((0.02, 0.1), (0.15, 0.15), (0.5, 1.0))
 _PROVER_ALONE = 0.9  # the rest is for the refuter to look where the proof then sticks
+_REWORDING = 0.4
 
 
-def decide(statement: Statement, timeout: float = DEFAULT_TIMEOUT) -> Outcome:
+def decide(
+    statement: Statement, timeout: float = DEFAULT_TIMEOUT, readable: bool = False
+) -> Outcome:
     """Decide a claim in this process. The searches keep to `timeout` as best they can.
 
+    With `readable`, some of the time that is left goes to a proof that reads better in a paper.
     `verify.limited` enforces the limit. A domain that is found to be empty raises `BadInput`.
     """
     start = time.monotonic()
     try:
         outcome = _method(statement)(statement, start + timeout)
+        if readable:
+            from convexcheck.verify.readable import without_boxes
+
+            deadline = min(start + timeout, time.monotonic() + _REWORDING * timeout)
+            outcome = without_boxes(statement, outcome, deadline)
     except BadInput:
         raise
     except Exception as error:
@@ -50,7 +59,7 @@ def _method(statement: Statement) -> Callable[[Statement, float], Outcome]:
 
 
 class _Contest:
-    """The prover and the refuter take turns. Each starts afresh, with more time than before."""
+    """The prover and the refuter take turns. Each gets more time than in the turn before."""
 
     def __init__(self, statement: Statement, deadline: float) -> None:
         self.statement, self.deadline = statement, deadline

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Statement
@@ -14,31 +16,45 @@ from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Outcome
 from convexcheck.verify.workers import Job, Lost, hard_limit, run_job, run_jobs
 
 
-def decide_limited(statement: Statement, timeout: float = DEFAULT_TIMEOUT) -> Outcome:
+def checked_timeout(timeout: object) -> float:
+    """A user's time limit, or `BadInput`."""
+    if not isinstance(timeout, Real) or not 0 < float(timeout) < math.inf:
+        raise BadInput(f"timeout is a positive number of seconds, not {timeout!r}")
+    return float(timeout)
+
+
+def decide_limited(
+    statement: Statement, timeout: float = DEFAULT_TIMEOUT, readable: bool = False
+) -> Outcome:
     """`decide`, in a worker that is kept for the next call."""
-    return _outcome(run_job(_job(statement, "", timeout)))
+    return _outcome(run_job(_job(statement, "", timeout, readable)))
 
 
 def decide_each(
-    statements: Sequence[Statement], timeout: float, processes: int = 1, places: Sequence[str] = ()
+    statements: Sequence[Statement],
+    timeout: float,
+    processes: int = 1,
+    places: Sequence[str] = (),
+    readable: bool = False,
 ) -> Generator[tuple[int, Outcome], None, None]:
     """Yield each statement's position and outcome as it is decided.
 
-    `places` says where each was written, for the message if its domain proves to be empty.
+    `places` says where each was written, for the message if it proves to be bad input.
     """
-    jobs = [_job(s, places[k] if places else "", timeout) for k, s in enumerate(statements)]
+    pairs = zip(statements, places or [""] * len(statements), strict=True)
+    jobs = [_job(statement, place, timeout, readable) for statement, place in pairs]
     with closing(run_jobs(jobs, processes)) as results:
         for position, result in results:
             yield position, _outcome(result)
 
 
-def _job(statement: Statement, place: str, timeout: float) -> Job[Outcome]:
-    return Job(partial(_decide_at, statement, place, timeout), hard_limit(timeout))
+def _job(statement: Statement, place: str, timeout: float, readable: bool) -> Job[Outcome]:
+    return Job(partial(_decide_at, place, statement, timeout, readable), hard_limit(timeout))
 
 
-def _decide_at(statement: Statement, place: str, timeout: float) -> Outcome:
+def _decide_at(place: str, statement: Statement, timeout: float, readable: bool) -> Outcome:
     try:
-        return decide(statement, timeout)
+        return decide(statement, timeout, readable)
     except BadInput as error:
         raise (error.at(place) if place else error) from None
 
@@ -46,6 +62,6 @@ def _decide_at(statement: Statement, place: str, timeout: float) -> Outcome:
 def _outcome(result: Outcome | Lost) -> Outcome:
     if not isinstance(result, Lost):
         return result
-    return replace(
-        result.so_far or Outcome("unknown"), reason=result.reason, seconds=result.seconds
-    )
+    known: Outcome = result.so_far or Outcome("unknown")
+    reason = result.reason if known.verdict == "unknown" else known.reason
+    return replace(known, reason=reason, seconds=result.seconds)
