@@ -19,7 +19,7 @@ from convexcheck.kernel.codec import decode
 from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Declaration, Expr
-from convexcheck.kernel.families import Measure, admissible, fixed_by, measure, mentioned
+from convexcheck.kernel.families import Measure, admissible, fixed_by, measure, mentioned, positive
 from convexcheck.kernel.intervals import Infinity
 from convexcheck.kernel.lower import lower
 from convexcheck.kernel.signs import is_plain, prove
@@ -122,7 +122,8 @@ def sharp_goals(question: Statement, family: Json, bound: Expr | None) -> Goals:
         return [(found.along(cell), found.valid)]
     goal = lower(bound, unroll=unroll)
     goals = [(cell, defined(goal))]
-    cell = cell.given(defined(goal), TRUE if kind == "strongly_convex" else relation("gt", goal))
+    cell = cell.given(defined(goal))
+    cell = cell if kind == "strongly_convex" else positive(cell, goal)
     reached = found.reach(cell)
     if not isinstance(reached, Term):
         raise Rejected("the ratio has no finite limit along this family")

@@ -29,7 +29,7 @@ from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.elaborate import MAX_SIZE
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Declaration, Expr, walk
-from convexcheck.kernel.intervals import INF, Infinity
+from convexcheck.kernel.intervals import INF, NEGATIVE, Infinity
 from convexcheck.kernel.limits import _Asymptotics, limit
 from convexcheck.kernel.lines import Lines, direction
 from convexcheck.kernel.lower import Lowering
@@ -75,6 +75,11 @@ def admissible(function: Function, unroll: bool) -> Cell:
     """The values of the params and sizes for which some point is in dom f."""
     _, value, wheres = _lowered(function, (), unroll)
     return Cell(frozenset(function.sizes)).given(*wheres, defined(value))
+
+
+def positive(cell: Cell, term: Term) -> Cell:
+    """The part of the cell where a term is positive. So is its square, which has no square root."""
+    return cell.given(relation("gt", term), relation("gt", term**2))
 
 
 def mentioned(formula: Expr) -> set[str]:
@@ -140,7 +145,19 @@ def _lowered(
 ) -> tuple[Lowering, Term, list[Term]]:
     lowering = Lowering(dict(sizes), unroll)
     wheres = [holds(lowering.whole(condition)) for condition in function.conditions]
-    return lowering, lowering.whole(function.expr), wheres
+    return lowering, _without_roots(lowering.whole(function.expr)), wheres
+
+
+def _without_roots(term: Term) -> Term:
+    """With sqrt(g)^2 written as g wherever g is never negative, so that it is smooth at 0."""
+    values = {}
+    for part in terms.subterms(term):
+        if part.op == "pow" and part.args[0].op == "rpow" and "#" not in "".join(part.free):
+            g, r = part.args[0].args
+            whole = r.op == "num" and r.data > 0 and (r.data * part.data).q == 1
+            if whole and not Cell(frozenset()).sign(g) & NEGATIVE:
+                values[part] = g ** (r.data * part.data)
+    return terms.substitute(term, values) if values else term
 
 
 class _Placed:

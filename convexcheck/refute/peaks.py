@@ -29,9 +29,11 @@ def spaces(statement: Statement) -> Iterator[Space]:
     """The statement with all its sizes equal to 1, 2, 3 and 4, each with one choice of labels."""
     for setting in _even_settings(statement.function):
         try:
-            yield Space(statement, setting)
+            space = Space(statement, setting)
         except (Rejected, RecursionError):
             return
+        if space.n > sum(map(space.varies, space.equalities)):  # else there may be no direction
+            yield space
 
 
 def _even_settings(function: Function) -> list[Setting]:

@@ -73,11 +73,11 @@ class Pool:
         self._parts: list[tuple[Family, Term]] = []
 
     def add(self, found: Obstacle) -> None:
+        """Keep an obstacle, unless it is too long to serve as an answer even when rounded."""
         if found.value is not None:
-            self._parts.append((found.family, found.value))
-
-    def discard(self, family: Family) -> None:
-        self._parts = [part for part in self._parts if part[0] is not family]
+            part = found.family, found.value
+            if len(Envelope(self.cell, self.side, (part,)).sharp) <= _READABLE:
+                self._parts.append(part)
 
     def envelope(self, fixed: Collection[str], free: Collection[str]) -> Envelope:
         """Of the values that do not depend on `fixed`, from families that do not fix `free`."""

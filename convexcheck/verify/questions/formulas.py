@@ -37,6 +37,8 @@ def _readable(term: Term) -> Term:
         return whole or terms.bind(term.op, index, body, *tests)
     if term.op in terms.BINDERS:
         return term
+    if term.op == "num" and term.data.height_bits() > _PLAIN_BITS:
+        return _as_decimal(term.data) or term
     args = list(map(_readable, term.args))
     if term.op in ("pow", "rpow"):
         base, exponent = args[0], terms.num(term.data) if term.op == "pow" else args[1]
@@ -120,8 +122,6 @@ def rounded(cell: Cell, term: Term, margin: fmpq, digits: int = 8) -> str | None
 
 
 def _decimal(number: Term, margin: fmpq, digits: int, keep_plain: bool) -> Term:
-    """A symbol whose name is the decimal, so that it prints as one."""
-
     def value() -> fmpq:
         found = Evaluation({}).value(number)
         sign(found)
@@ -136,8 +136,18 @@ def _decimal(number: Term, margin: fmpq, digits: int, keep_plain: bool) -> Term:
         whole = max(far.floor(), start.floor() + 1)
     else:
         whole = min(far.ceil(), start.ceil() - 1)
-    written = Decimal(int(abs(whole))).scaleb(-places).normalize()
-    return sign(near) * terms.sym(format(written, "f" if -8 < written.adjusted() < 12 else "e"))
+    found = whole / fmpq(10) ** places
+    return _as_decimal(found) or terms.num(found)
+
+
+def _as_decimal(value: fmpq) -> Term | None:
+    """A symbol whose name is a short decimal, so that the number prints as one."""
+    places = 15 - magnitude(value)
+    if (digits := abs(value) * fmpq(10) ** places).q != 1:
+        return None
+    written = Decimal(int(digits.p)).scaleb(-places).normalize()
+    name = format(written, "f" if -8 < written.adjusted() < 12 else "e")
+    return terms.num(value) if name == "1" else sign(value) * terms.sym(name)
 
 
 def guesses(value: float, tolerance: float) -> Iterator[Term]:

@@ -11,11 +11,11 @@ from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.codec import encode
 from convexcheck.kernel.constants import Goals
 from convexcheck.kernel.errors import BadInput, Rejected
-from convexcheck.kernel.families import Measure, admissible, measure
+from convexcheck.kernel.families import Measure, admissible, measure, positive
 from convexcheck.kernel.intervals import INF
 from convexcheck.kernel.limits import limit
 from convexcheck.kernel.statement import Function, Statement
-from convexcheck.kernel.terms import Term, relation
+from convexcheck.kernel.terms import ZERO, Term
 from convexcheck.provers.signs import Signs
 from convexcheck.provers.task import OutOfTime
 from convexcheck.verify.outcome import Json
@@ -36,6 +36,11 @@ def entrywise(join: Callable[..., Any], *arrays: Array) -> Any:
         return join(*arrays)
     rows = [a if isinstance(a, list) else [a] * len(lists[0]) for a in arrays]
     return [entrywise(join, *entries) for entries in zip(*rows, strict=True)]
+
+
+def times(a: Term, b: Term) -> Term:
+    """A product in which 0/t is plain 0."""
+    return ZERO if ZERO in (a, b) else a * b
 
 
 def _written(array: Array) -> str:
@@ -122,7 +127,7 @@ def is_valid(cell: Cell, found: Measure, deadline: float) -> bool:
         plain = found.along(cell).truth(found.valid)
         if plain is None:
             signs = Signs(min(deadline, time.monotonic() + _SIDE_GOAL))
-            signs.prove(found.along(cell), found.valid, most=2)
+            signs.prove(found.along(cell), found.valid, most=1)
     except (*FAILURES, OutOfTime):
         return False
     return plain is not False
@@ -135,7 +140,7 @@ def obstacle(question: Statement, family: Family, deadline: float) -> Obstacle |
     try:
         found = measured(question, family)
         if not from_below and not family.chord:  # where v is 0, so is the value that it gives
-            cell = cell.given(relation("gt", found.length))
+            cell = positive(cell, found.length)
         if not is_valid(cell, found, deadline):
             return None
         value = found.reach(cell)

@@ -8,10 +8,10 @@ from itertools import combinations, islice, product
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.derivative import derivative
-from convexcheck.kernel.families import Measure, admissible
+from convexcheck.kernel.families import Measure, admissible, positive
 from convexcheck.kernel.intervals import NEGATIVE, POSITIVE
 from convexcheck.kernel.statement import Statement
-from convexcheck.kernel.terms import ONE, ZERO, Term, relation
+from convexcheck.kernel.terms import ONE, ZERO, Term
 from convexcheck.provers.roots import roots, tidy
 from convexcheck.provers.shapes import KINKS, degree
 from convexcheck.verify.questions.formulas import formula
@@ -23,6 +23,7 @@ from convexcheck.verify.questions.obstacles import (
     entrywise,
     measured,
     running,
+    times,
 )
 
 _WRITTEN_OUT = 12  # longer arrays keep their sums
@@ -45,8 +46,8 @@ class Ray:
 
     def at(self, s: Term, half: Term | None = None) -> Family:
         """The derivative at s, or the chord from s - half to s + half."""
-        x = {k: entrywise(lambda a, d: a + s * d, self.base[k], self.step[k]) for k in self.base}
-        v = {k: entrywise(lambda d: (half or ONE) * d, self.step[k]) for k in self.base}
+        x = {k: entrywise(lambda a, d: a + times(s, d), self.base[k], self.step[k]) for k in self.base}
+        v = {k: entrywise(lambda d: times(half or ONE, d), self.step[k]) for k in self.base}
         return Family(self.t, self.frame, x, v, chord=half is not None)
 
     @cached_property
@@ -60,7 +61,7 @@ class Ray:
     @cached_property
     def _cell(self) -> Cell:
         cell = admissible(self.question.function, self.frame.unroll)
-        return cell.given(relation("gt", self._measure.length)) if self._measure else cell
+        return positive(cell, self._measure.length) if self._measure else cell
 
     @cached_property
     def _parts(self) -> list[Term]:

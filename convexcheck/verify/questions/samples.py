@@ -21,7 +21,7 @@ from convexcheck.refute.rationals import exact, round_digits, snap
 from convexcheck.refute.sampling import Sampler
 from convexcheck.refute.space import Space
 from convexcheck.verify.questions.formulas import guesses
-from convexcheck.verify.questions.obstacles import Family, Frame, running
+from convexcheck.verify.questions.obstacles import Family, Frame, running, times
 from convexcheck.verify.questions.rays import Ray
 
 Row = list[Term]  # the vars and then the real params, entry by entry
@@ -80,12 +80,18 @@ def summit_families(summit: Summit, free: Collection[str], rays: list[Ray]) -> I
                     None if u == v else space.arrays(space.variables, u[0]),
                     is_exact=is_sharp and v[1] and u[1],
                 )
-        if n == 1 and len(space.statement.function.declarations) > 1:
+        if n == 1 and len(space.statement.function.declarations) > 1 and not _is_far(summit, point):
             values = dict(zip(space.symbols, row, strict=True))
             low = [f for f in space.features if 0 < degree(f, space.written.names) <= 2]
             levels = [terms.substitute(f, values) for f in [*low[:3], space.symbols[0]]]
             for ray in rays:
                 yield from ray.where([side * c for c in levels for side in (1, -1)], is_exact)
+
+
+def _is_far(summit: Summit, point: Floats) -> bool:
+    """Is the summit still level much further out?"""
+    further = np.where(summit.sampler.is_var, 2 * point, point)
+    return bool(point[0] and summit.is_level(summit.gauge.read(further[None]))[0])
 
 
 def _recognised(summit: Summit, point: Floats) -> tuple[Floats, Row, bool]:
@@ -146,16 +152,16 @@ def _variants(
     """The point itself, and the limits that it may stand for: at infinity, and at a border."""
     yield row, is_exact
     movable, sizes = summit.sampler.movable, np.abs(point)
-    far = movable & (sizes > _FAR)
+    far = movable & (sizes > (0 if summit.space.n == 1 and _is_far(summit, point) else _FAR))
     near = [next(guesses(value, 1e-4), None) if abs(value) <= _FAR else None for value in point]
     is_round = all(c or not may or big for c, may, big in zip(near, movable, far, strict=True))
     inner = [_exact(summit.space, p) for p in simple_points(summit.sampler)[:5]]
     border = list(row)
-    for k in np.flatnonzero(movable & ~far) if inner else ():
+    for k in np.flatnonzero(movable & (sizes <= _FAR)) if inner else ():
         end = near[k] or row[k]
-        border[k] = end + (terms.add(*(p[k] for p in inner)) / len(inner) - end) / t
+        border[k] = end + times(terms.add(*(p[k] for p in inner)) / len(inner) - end, 1 / t)
+    yield border, is_round
     if not far.any():
-        yield border, is_round
         return
     ratios = [terms.num(fmpq(round(4 * value / sizes[far].max()), 4)) for value in point]
     signs = [terms.num(int(np.sign(value))) for value in point]
@@ -169,5 +175,5 @@ def _scaled(space: Space, row: Row, free: Collection[str]) -> Iterator[Row]:
     yield x
     if space.n > 1 and set(x) != {ZERO}:
         pairs = zip(space.symbols, row, strict=True)
-        for symbol, value in [(c, k) for c, k in pairs if c.data in free and k is not ZERO][:2]:
-            yield from ([c * (symbol / value) ** k for c in x] for k in (1, -1))
+        for symbol, value in [(c, k) for c, k in pairs if c.data in free and not c.args and k is not ZERO][:2]:
+            yield from ([times(c, (symbol / value) ** k) for c in x] for k in (1, -1))

@@ -1,0 +1,192 @@
+"""The values of a param for which a loss is convex: a proved inner set and a proved outer one.
+
+A family of points has a curvature that is a formula in the param, and rules out the values for
+which that is negative. Floats look for more such families in what is left. The prover has the rest.
+"""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.certificate import FORMAT, check
+from convexcheck.kernel.constants import dent_goals, restricted
+from convexcheck.kernel.errors import BadInput, Undecided
+from convexcheck.kernel.expr import Declaration
+from convexcheck.kernel.families import admissible
+from convexcheck.kernel.lower import lower
+from convexcheck.kernel.statement import Function, Statement
+from convexcheck.provers.roots import roots
+from convexcheck.provers.search import prove
+from convexcheck.provers.shapes import NOT_POLYNOMIAL, degree
+from convexcheck.refute.exact import OutOfTime, keep_to
+from convexcheck.refute.peaks import Summit, beyond
+from convexcheck.refute.space import Space
+from convexcheck.verify.emptiness import empty_domain
+from convexcheck.verify.outcome import Json
+from convexcheck.verify.questions.dents import Dent, dent, runs
+from convexcheck.verify.questions.envelope import SAFE_MARGIN
+from convexcheck.verify.questions.formulas import formula
+from convexcheck.verify.questions.obstacles import FAILURES, Family, evidence
+from convexcheck.verify.questions.rays import rays
+from convexcheck.verify.questions.samples import sample_rays, summit_families
+from convexcheck.verify.questions.spans import Cut, Span
+from convexcheck.verify.workers import checkpoint
+
+Ends = tuple[str, str, bool, bool]  # two formulas, and whether each end is open
+
+_ROUNDS = 8
+_INWARDS = ((SAFE_MARGIN, 8), (fmpq(1, 1000), 4), (fmpq(1, 10), 2))  # shares, and digits
+
+
+@dataclass(frozen=True)
+class Range:
+    """Two unions of intervals: f is convex on `inner`, and on no admissible value outside `outer`."""
+
+    inner: list[Ends] = field(default_factory=list)
+    outer: list[Ends] = field(default_factory=lambda: [("-inf", "inf", True, True)])
+    certificate: Json | None = None
+
+
+def convex_range(function: Function, name: str, timeout: float) -> Range:
+    """For each value in the inner set, f is convex whatever the other params and the sizes are."""
+    if Declaration(name, "param") not in function.parameters:
+        raise BadInput(
+            f"{name} is not a real scalar param of this loss; "
+            "say which names are vars, and the others become params"
+        )
+    search = _Search(function, name, timeout)
+    with np.errstate(all="ignore"), suppress(OutOfTime):
+        search.run()
+    return search.result()
+
+
+class _Search:
+    def __init__(self, function: Function, name: str, seconds: float) -> None:
+        self.function, self.name, self.param = function, name, terms.sym(name)
+        self.seconds, self.deadline = seconds, time.monotonic() + seconds
+        self.cell = admissible(function, False)
+        if self.cell.empty:
+            raise empty_domain(function)
+        self.waiting = self._regimes()
+        self.open: list[Span] = []  # neither waiting nor ruled out
+        self.convex: list[tuple[Span, Any]] = []
+        self.dented: list[tuple[Span, Json]] = []
+
+    def _until(self, share: float) -> float:
+        keep_to(self.deadline)
+        return min(self.deadline, time.monotonic() + share * self.seconds)
+
+    def _on(self, span: Span, claim: str) -> Statement:
+        return Statement(restricted(self.function, span.condition(self.name)), claim)
+
+    def _regimes(self) -> list[Span]:
+        """The admissible values, cut wherever the formula changes its kind."""
+        f, others = lower(self.function.expr, unroll=False), self.cell.without(self.param.free)
+        places = [terms.ZERO] * (degree(f, self.param.free) >= NOT_POLYNOMIAL)
+        for part in terms.subterms(f, *self.cell.facts):
+            if part.op in ("gt", "ge", "eq", "abs") and part.free == self.param.free:
+                places += roots(others, part.args[0], self.param)
+        cuts = []
+        for place in places:
+            with suppress(*FAILURES):
+                cuts.append(Cut.at(place))
+        whole = Span.of(self.cell.enclose(self.param))
+        inside = [cut for cut in cuts if whole.surrounds(cut.near)]
+        regular = degree(f, self.param.free) < NOT_POLYNOMIAL and not inside
+        spans = [whole] if regular else whole.divided(inside)
+        return [s for s in spans if not admissible(self._on(s, "convex").function, False).empty]
+
+    def run(self) -> None:
+        while self.waiting:
+            self._rule_out(self.waiting[0])
+        for share in (0.1, 0.3):
+            for span in self.open:
+                if not any(span is proved for proved, _ in self.convex):
+                    self._rule_in(span, share)
+
+    def _rule_out(self, span: Span) -> None:
+        question = self._on(span, "strongly_convex(?)")
+        dents = self._dents(question, span, self._from_formula(question))
+        for _ in range(_ROUNDS):
+            before = runs(span, dents)
+            for part in (part for part, found in before if found is None):
+                dents += self._dents(question, span, self._from_floats(part))
+            if [run for run, _ in runs(span, dents)] == [run for run, _ in before]:
+                break
+        self.waiting.remove(span)
+        left = runs(span, dents)
+        self.open += [part for part, _ in left]
+        for part, found in left:
+            if found and (shown := self._certified(part, found)):
+                self.dented.append((part, shown))
+                self.open.remove(part)
+        checkpoint(self.result())
+
+    def _from_formula(self, question: Statement) -> Iterator[Family]:
+        lines = rays(question)
+        if len(self.function.declarations) > 2:
+            lines += list(sample_rays(question, {self.name}))[:4]
+        for ray in lines:
+            yield from (*ray.points(), *ray.limits(), *ray.chords())
+
+    def _from_floats(self, span: Span) -> Iterator[Family]:
+        claim = self._on(span, "strongly_convex(0)")
+        if start := beyond(claim, self.deadline):
+            others = {name.name for name in self.function.parameters} - {self.name}
+            with suppress(Undecided):
+                for moving in ((), others) if others else ((),):
+                    summit = Summit(Space(claim, start[0]), start[1], moving, self.deadline)
+                    yield from summit_families(summit, {self.name}, [])
+
+    def _dents(self, question: Statement, span: Span, families: Iterable[Family]) -> list[Dent]:
+        found: dict[terms.Term, Dent] = {}
+        for family in families:
+            if each := dent(question, family, self.param, span, self._until(0.1)):
+                found.setdefault(each.depth, each)
+                if not each.cuts and each.covers(span):
+                    return [each]
+        return list(found.values())
+
+    def _certified(self, span: Span, found: Dent) -> Json | None:
+        with suppress(*FAILURES):
+            goals = dent_goals(self.function, found.family.json, span.condition(self.name))
+            return evidence(found.family, goals, self._until(0.1))
+        return None
+
+    def _rule_in(self, span: Span, share: float) -> None:
+        """All of the span; or else all but its very ends."""
+        given = {end for regime in self._regimes() for end in regime.ends}
+        tries = [span] * all(end.is_exact for end in span.ends)
+        inner = [span.shrunk(*_INWARDS[0], lambda end: end.is_exact)]
+        inner += [span.shrunk(*inwards, given.__contains__) for inwards in _INWARDS]
+        done = [proved for proved, _ in self.convex]
+        for part in dict.fromkeys([*tries, *filter(None, inner)]):
+            if part in done:
+                return
+            proof = prove(self._on(part, "convex"), self._until(share)).proof
+            if proof is not None:
+                self.convex.append((part, proof))
+                checkpoint(self.result())
+                return
+
+    def result(self) -> Range:
+        parts = {"convex": self.convex, "not_convex": self.dented}
+        statement = {"kind": "convex_range", **self.function.to_json(), "param": self.name}
+        statement |= {key: [span.condition(self.name) for span, _ in parts[key]] for key in parts}
+        proof = {key: [shown for _, shown in parts[key]] for key in parts}
+        certificate = json.loads(json.dumps({"format": FORMAT, "statement": statement, "proof": proof}))
+        check(certificate)
+        inner = [_ends(span) for span, _ in self.convex]
+        return Range(inner, list(map(_ends, self.open + self.waiting)), certificate)
+
+
+def _ends(span: Span) -> Ends:
+    low = formula(span.low.term) if span.low else "-inf"
+    return low, formula(span.high.term) if span.high else "inf", span.low_open, span.high_open
