@@ -1,41 +1,117 @@
-"""Derivatives of a loss, and dual norms. SymPy is loaded on first use."""
+"""Derivatives, subdifferentials and conjugates of a loss, and dual norms.
+
+SymPy is loaded on first use. Where no method gives an exact answer, `NoClosedForm` is raised: a
+`ValueError` that says why.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
+from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
+from convexcheck.verify.catalogue import state
+from convexcheck.verify.limited import decide_limited
+from convexcheck.verify.reading import deep_recursion
+
+if TYPE_CHECKING:
+    from convexcheck.api.derivations import Derivation, Subdifferential, SubdifferentialByCases
 
 
 class CalculusMethods:
-    """The methods of `Loss` that answer in SymPy."""
+    """The methods of `Loss` that answer in SymPy, in the user's own symbols or else real ones."""
 
     function: Function
     symbols: dict[str, Any]
 
     def gradient(self) -> Any:
-        """The gradient in the vars."""
-        return self._derivative(1)
+        """An expression for one scalar var, a column for several, and for a symbolic size a matrix
+        expression. At a kink it has no value; `derivation().region` says where it holds.
+        """
+        return self.derivation(1).value
 
     def hessian(self) -> Any:
-        """The Hessian in the vars."""
-        return self._derivative(2)
+        """The second derivative, in the same form as `gradient()`."""
+        return self.derivation(2).value
 
-    def _derivative(self, order: int) -> Any:
+    @deep_recursion()
+    def derivation(self, order: int = 1) -> Derivation:
+        """The gradient (order 1) or the Hessian (2), with `.region`, `.pieces` and `.latex()`."""
+        from convexcheck.api.derivations import Derivation
         from convexcheck.calculus.derivatives import derive
         from convexcheck.calculus.setting import Setting
 
-        return derive(Setting(self.function), order).value
+        if order not in (1, 2):
+            raise BadInput(f"order is 1 for the gradient or 2 for the Hessian, not {order!r}")
+        return Derivation(self.function, derive(Setting(self.function), order), self.symbols)
+
+    @deep_recursion()
+    def subdifferential(
+        self, values: Mapping[Any, Any] | None = None, /, **named: Any
+    ) -> Subdifferential | SubdifferentialByCases:
+        """The set at a point, as in `subdifferential(x=[1, 1, 0], lam=2)`; Clarke's if the loss is
+        not convex. If a var or a param is left without a value, it is given by cases.
+        """
+        from convexcheck.api.derivations import subdifferential
+
+        if not isinstance(values, Mapping | None):
+            if len(self.function.variables) != 1:
+                raise BadInput("give each var its value by name, as in subdifferential(x=1, y=0)")
+            values = {self.function.variables[0].name: values}
+        names = {symbol: name for name, symbol in self.symbols.items()}
+        given = {names.get(key, str(key)): value for key, value in (values or {}).items()}
+        return subdifferential(self.function, given | named, self.symbols, decide_limited)
+
+    @deep_recursion()
+    def conjugate(self, variable: Any = None) -> Any:
+        """f*(u), the sup over x of <u, x> - f(x), with `oo` outside its domain.
+
+        `variable` is the name of u, or a SymPy symbol for it. With the vars x and y, u is the pair
+        of `u_x` and `u_y`.
+        """
+        from convexcheck.bridges.sympy_symbols import in_symbols
+        from convexcheck.calculus.conjugates import conjugate
+
+        name = getattr(variable, "name", variable)
+        if name is not None and not (isinstance(name, str) and name):
+            raise BadInput(f"the conjugate's variable is a name or a symbol, not {variable!r}")
+
+        def is_convex(function: Function) -> bool:
+            return decide_limited(state(function, "convex")).verdict == "proved"
+
+        moving = {found.name for found in self.function.variables}
+        symbols = {key: symbol for key, symbol in self.symbols.items() if key not in moving}
+        symbols |= {name: variable} if hasattr(variable, "name") else {}
+        return in_symbols(conjugate(self.function, name, is_convex), symbols)
 
 
-def dual_norm(v: Any, p: Any = 2) -> Any:
-    """The largest <v, x> over the unit ball of the p-norm."""
+def dual_norm(v: Any, p: Any = None, *, Q: Any = None, with_vector: bool = False) -> Any:
+    """The largest <v, x> over the unit ball of a norm, as an exact SymPy number.
+
+    Args:
+        v: Numbers, or text such as `"1/3"`. A float is the decimal that Python prints for it.
+        p: The order of the p-norm, from 1 to `inf`. The default is 2.
+        Q: Instead, a positive definite matrix, for the norm sqrt(x'Qx).
+        with_vector: Return the pair of `.value` and a `.vector` x of norm 1 that attains it.
+    """
     import sympy as sp
 
-    from convexcheck.bridges.sympy import Translator
-    from convexcheck.calculus.norms import dual_of_p_norm
-    from convexcheck.calculus.values import exact, flat
+    from convexcheck.bridges.sympy import to_sympy
+    from convexcheck.calculus.facts import constant_sign
+    from convexcheck.calculus.norms import dual_of_p_norm, dual_of_quadratic_norm
+    from convexcheck.calculus.values import exact, flat, shape_of
 
-    names = Translator(())
-    order = sp.oo if p in ("inf", float("inf")) else names(exact(p, "p"))
-    return dual_of_p_norm(list(map(names, flat(exact(v, "v")))), order).value
+    entries = list(map(to_sympy, flat(exact(v, "v"))))
+    if Q is not None:
+        matrix = exact(Q.tolist() if hasattr(Q, "tolist") else Q, "Q")
+        if p is not None or len(shape_of(matrix)) != 2:
+            raise BadInput("give either the order p, or Q as a matrix")
+        found = dual_of_quadratic_norm(entries, sp.Matrix([[*map(to_sympy, r)] for r in matrix]))
+    else:
+        given = None if str(p) in ("inf", "oo") else exact(2 if p is None else p, "p")
+        order = sp.oo if given is None else to_sympy(flat(given)[0])
+        if isinstance(given, list) or constant_sign(order - 1) < 0:
+            raise BadInput(f"p is a number from 1 up, or inf, not {p!r}")
+        found = dual_of_p_norm(entries, order)
+    return found if with_vector else found.value

@@ -1,6 +1,6 @@
 """Gradients and Hessians, each with the region where it holds and its derivation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 from typing import Any
@@ -9,15 +9,20 @@ import sympy as sp
 
 from convexcheck.bridges.sympy_nodes import Supremum
 from convexcheck.calculus.errors import NoClosedForm
-from convexcheck.calculus.facts import Facts, Undetermined
-from convexcheck.calculus.indices import Range
+from convexcheck.calculus.facts import Facts, Undetermined, located
+from convexcheck.calculus.indices import Range, for_all
 from convexcheck.calculus.line import Line, limit, lines, spans
 from convexcheck.calculus.notation import NO_AXIS, as_matrix, as_scalar
 from convexcheck.calculus.pieces import is_kink, open_pieces
 from convexcheck.calculus.rules import Differentiator, Step
 from convexcheck.calculus.setting import Setting
 from convexcheck.calculus.tidy import is_zero, tidy, tidy_inside
+from convexcheck.calculus.values import Array, flat
+from convexcheck.kernel.statement import Function
 from convexcheck.kernel.terms import subterms
+
+_FEW_PIECES = 8
+_MAX_ENTRIES_AT_POINT = 24
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Derivative:
         entries: In vector notation, each block in index notation, after the entries it is taken in.
         maximisers: Each max or sup to which Danskin's theorem was applied, and the symbol in
             `value` for its maximiser, which must be the only one.
+        steps: The derivation of the whole, unless `by_pieces`: then the pieces tell it better.
     """
 
     order: int
@@ -51,6 +57,8 @@ class Derivative:
     pieces: tuple[Piece, ...]
     entries: tuple[tuple[tuple[Any, ...], Any], ...] = ()
     maximisers: dict[Any, Any] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    by_pieces: bool = False
 
 
 def derive(setting: Setting, order: int) -> Derivative:
@@ -69,13 +77,37 @@ def derive(setting: Setting, order: int) -> Derivative:
     except NoClosedForm:
         pieces = []
     variables = tuple(setting.coordinates)
-    # Kinks inside kinks can tie on an open set, which only the pieces show.
-    if pieces and any(inner in kinks for kink in kinks for inner in _under_max(kink)):
-        value = _entrywise(lambda *v: _by_regions(v, pieces), *(piece.value for piece in pieces))
-        return Derivative(order, variables, value, sp.Or(*(p.region for p in pieces)), (*pieces,))
     whole, rules = _piece(setting, order, sp.true, setting.expr)
+    # Kinks inside kinks can tie on an open set, which only the pieces show.
+    nested = any(inner in kinks for kink in kinks for inner in _under_max(kink))
+    if pieces and whole.region != sp.true and (nested or order == 2):
+        value = _entrywise(lambda *v: _by_regions(v, pieces), *(piece.value for piece in pieces))
+        region = sp.Or(*(piece.region for piece in pieces))
+        return Derivative(order, variables, value, region, tuple(pieces), by_pieces=True)
     found = tuple(pieces) or (whole,)
-    return Derivative(order, variables, whole.value, whole.region, found, (), rules.maximisers)
+    split = (
+        1 < len(found) <= _FEW_PIECES and whole.value.has(sp.Piecewise) and whole.region != sp.true
+    )
+    return Derivative(
+        order, variables, whole.value, whole.region, found, (), rules.maximisers, whole.steps, split
+    )
+
+
+def derivative_at(function: Function, values: Mapping[str, Array], order: int) -> Any:
+    """The value at a point with few entries, or None if the point is not known to be in the region."""
+    moving = {name.name for name in function.variables}
+    if not moving <= set(values) or not set(function.sizes) <= set(values):
+        return None
+    if len(flat(list(values.values()))) > _MAX_ENTRIES_AT_POINT:
+        return None
+    setting = Setting(function, {k: v for k, v in values.items() if k not in moving}, True)
+    found, point = derive(setting, order), setting.point(values)
+    for piece in found.pieces if found.by_pieces else [found]:
+        if not found.maximisers and setting.facts.holds(located(piece.region, point)):
+            value = setting.facts.refined(located(piece.value, point))
+            if not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+                return value.applyfunc(tidy) if value.is_Matrix else tidy(value)
+    return None
 
 
 def _under_max(kink: Any) -> Any:
@@ -89,14 +121,18 @@ def _by_regions(values: tuple[Any, ...], pieces: list[Piece]) -> Any:
 def _entrywise(join: Callable[..., Any], *values: Any) -> Any:
     if not values[0].is_Matrix:
         return join(*values)
-    return sp.ImmutableMatrix(*values[0].shape, lambda i, j: join(*(v[i, j] for v in values)))
+    entries = [join(*each) if len(set(each)) > 1 else each[0] for each in zip(*values, strict=True)]
+    return sp.ImmutableMatrix(*values[0].shape, entries)
+
+
+def _inner_facts(setting: Setting, facts: Facts) -> Facts:
+    """Derivatives are taken in the whole space, so an equation among the vars is not used."""
+    inside = (*facts.assumed, *sp.And.make_args(setting.open_domain))
+    return Facts(test for test in (*inside, *facts.cases) if not _is_equation_in(setting, test))
 
 
 def _rules(setting: Setting, facts: Facts) -> Differentiator:
-    """Derivatives are taken in the whole space, so an equation among the vars is not used."""
-    inside = (*facts.assumed, *sp.And.make_args(setting.open_domain))
-    usable = [test for test in (*inside, *facts.cases) if not _is_equation_in(setting, test)]
-    return Differentiator(setting.variables, Facts(usable), setting.names)
+    return Differentiator(setting.variables, _inner_facts(setting, facts), setting.names)
 
 
 def _is_equation_in(setting: Setting, test: Any) -> bool:
@@ -106,7 +142,8 @@ def _is_equation_in(setting: Setting, test: Any) -> bool:
 def _second(rules: Differentiator, first: Any, variable: Any) -> Any:
     if any(isinstance(maximum, Supremum) for maximum in rules.maximisers):
         raise NoClosedForm("the Hessian of a sup needs its maximiser in closed form")
-    return rules(first, variable)
+    second = rules(first, variable)  # which needs the argument of each sign to be other than 0
+    return second.xreplace({sign**2: sp.S.One for sign in second.atoms(sp.sign)})
 
 
 def _piece(setting: Setting, order: int, region: Any, formula: Any) -> tuple[Piece, Differentiator]:
@@ -141,7 +178,9 @@ def _on_lines(setting: Setting, order: int, found: list[Line]) -> Derivative:
             own = derived[ends.index(span.low)]
             if span.low == span.high:
                 own = Piece(sp.true, line.knots[ends.index(span.low) - 1].value, span.value, ())
-            pieces.append(Piece(sp.And(*case, span.condition(x)), own.formula, span.value, own.steps))
+            pieces.append(
+                Piece(sp.And(*case, span.condition(x)), own.formula, span.value, own.steps)
+            )
     if not pieces:
         raise NoClosedForm("the domain has no inner point, so there is no derivative")
     whole = len(pieces) == 1  # then the region is the domain, as for any smooth formula
@@ -149,7 +188,9 @@ def _on_lines(setting: Setting, order: int, found: list[Line]) -> Derivative:
     if setting.function.variables[0].shape:
         value = sp.ImmutableMatrix([value])
     region = sp.true if _is_everywhere(found, pieces, x) else sp.Or(*(p.region for p in pieces))
-    return Derivative(order, (x,), value, region, tuple(pieces))
+    return Derivative(
+        order, (x,), value, region, tuple(pieces), steps=pieces[0].steps, by_pieces=not whole
+    )
 
 
 def _is_everywhere(found: list[Line], pieces: list[Piece], x: Any) -> bool:
@@ -201,6 +242,18 @@ def stacked(blocks: list[tuple[Any, list[Range]]]) -> Any:
     return sp.BlockMatrix([[matrix] for matrix in matrices])
 
 
+def everywhere(needs: Iterable[Any], ranges: list[Range]) -> Any:
+    """The conditions at every value of these indices, each once."""
+    closed: dict[Any, Any] = {}
+    for need in needs:
+        whole = for_all(need, tuple(ranges))
+        parts = sp.preorder_traversal(whole)
+        indices = dict.fromkeys(p for p in parts if isinstance(p, sp.Symbol) and p.is_integer)
+        alike = {i: sp.Symbol(f"#{k}", integer=True) for k, i in enumerate(indices)}
+        closed.setdefault(whole.xreplace(alike), whole)
+    return sp.And(*closed.values())
+
+
 def _in_vector_notation(setting: Setting, order: int) -> Derivative:
     rules = _rules(setting, setting.facts)
     rows = [generic_entry(setting, variable) for variable in setting.variables]
@@ -213,13 +266,17 @@ def _in_vector_notation(setting: Setting, order: int) -> Derivative:
         columns = [generic_entry(setting, variable) for variable in setting.variables]
         table = [[tidy_inside(_second(rules, entry, y)) for y, _ in columns] for entry in first]
         entries = [
-            ((x, y), table[j][k]) for j, (x, _) in enumerate(rows) for k, (y, _) in enumerate(columns)
+            ((x, y), table[j][k])
+            for j, (x, _) in enumerate(rows)
+            for k, (y, _) in enumerate(columns)
         ]
         value = _blocks(table, [r for _, r in rows], [r for _, r in columns])
-    region = sp.And(*rules.needs)
+    region = everywhere(rules.needs, [each for _, ranges in rows for each in ranges])
     piece = Piece(region, setting.expr, value, tuple(rules.steps))
     variables = tuple(setting.variables)
-    return Derivative(order, variables, value, region, (piece,), tuple(entries), rules.maximisers)
+    return Derivative(
+        order, variables, value, region, (piece,), tuple(entries), rules.maximisers, piece.steps
+    )
 
 
 def _blocks(table: list[list[Any]], rows: list[list[Range]], columns: list[list[Range]]) -> Any:

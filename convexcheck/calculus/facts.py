@@ -3,7 +3,7 @@
 Every answer errs on the side of "it may have that sign too". Constants are signed by Arb.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
@@ -22,6 +22,7 @@ Signs = frozenset[int]
 
 ANY, POSITIVE, NONNEGATIVE = frozenset({-1, 0, 1}), frozenset({1}), frozenset({0, 1})
 SIGNS_OF = {">": {1}, ">=": {0, 1}, "<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}}
+KINKS = (sp.Abs, sp.sign, sp.Max, sp.Min, sp.Piecewise)
 _KEEP_SIGN = (sp.sign, sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
 _MAX_ROWS = 400
 _MAX_FACTORED = 60  # operations in an expression that is worth factoring
@@ -60,6 +61,23 @@ def related(difference: Any, signs: Iterable[int]) -> Any:
     constant, left = left.as_coeff_Add()
     op = next(op for op, meant in SIGNS_OF.items() if meant == wanted)
     return sp.Rel(left, right - constant, op, evaluate=False)
+
+
+def located(expr: Any, point: Mapping[Any, Any]) -> Any:
+    """The expression at a point. Its comparisons and kinks are left to Arb, not to SymPy's floats."""
+    if expr in point or not expr.args:
+        return point.get(expr, expr)
+    if isinstance(expr, sp.MatrixBase):
+        return expr.applyfunc(lambda entry: located(entry, point))
+    args = [located(arg, point) for arg in expr.args]
+    if expr.is_Relational or isinstance(expr, sp.Abs | sp.sign | sp.Max | sp.Min):
+        if any(arg.has(sp.nan, sp.zoo, sp.I) for arg in args):
+            return sp.false if expr.is_Relational else sp.nan
+        found = expr.func(*args, evaluate=False)
+        if found.free_symbols:
+            return found
+        return sp.sympify(Facts().holds(found)) if expr.is_Relational else Facts().refined(found)
+    return expr.func(*args)
 
 
 class Facts:
@@ -129,9 +147,10 @@ class Facts:
             kept = others if self.given(*others).holds(condition) else kept
         return kept
 
-    def refined(self, expr: Any) -> Any:
+    def refined(self, expr: Any, kinks: tuple[Any, ...] = KINKS) -> Any:
         """`expr` with each abs, sign, max, min and branch that the facts decide taken out."""
-        kinks = (sp.Abs, sp.sign, sp.Max, sp.Min, sp.Piecewise)
+        powers = [power for power in expr.atoms(sp.Pow) if power.base == 0]
+        expr = expr.xreplace({p: sp.S.Zero for p in powers if self.signs(p.exp) == POSITIVE})
         return expr.replace(lambda part: isinstance(part, kinks), self._decided)
 
     def _decided(self, kink: Any) -> Any:
@@ -177,7 +196,7 @@ class Facts:
     def _by_arithmetic(self, expr: Any) -> Signs:
         """Treat each monomial as an unknown of its own, and see which signs stay feasible."""
         form = _linear(expr)
-        relations = [(_linear(r.lhs - r.rhs), SIGNS_OF[r.rel_op]) for r in self._about(expr)]
+        relations = [(_linear(r.lhs - r.rhs), SIGNS_OF[r.rel_op]) for r in self.about(expr)]
         reached, bounds = set(form) - {sp.S.One}, []
         while linked := [pair for pair in relations if not reached.isdisjoint(pair[0])]:
             relations = [pair for pair in relations if pair not in linked]
@@ -201,7 +220,7 @@ class Facts:
         gaps = (monomial - near + gap, near + gap - monomial)
         return [_Row(_linear(gap), True) for gap in gaps if constant_sign(gap) > 0]
 
-    def _about(self, expr: Any) -> Iterator[Any]:
+    def about(self, expr: Any) -> Iterator[Any]:
         """The relations, with each one that holds in every entry put at the entries of `expr`."""
         entries = expr.atoms(sp.Indexed)
         for relation, indices in self._relations:

@@ -45,8 +45,39 @@ def total(body: Any, index: Any, size: Any, free: frozenset[Any] = frozenset()) 
     for factor in inside:
         if factor.is_Add and not free.isdisjoint(factor.free_symbols):
             rest = sp.Mul(*(other for other in inside if other is not factor))
-            return outside * sp.Add(*(total(rest * part, index, size, free) for part in factor.args))
+            return outside * sp.Add(
+                *(total(rest * part, index, size, free) for part in factor.args)
+            )
     return outside * (Total(sp.Mul(*inside), (index, 0, size - 1)) if inside else size)
+
+
+def as_power(expr: Any) -> tuple[Any, Any]:
+    """A base and an exponent. SymPy writes Abs(g)**3 as g**2*Abs(g), which this undoes."""
+    for size in (factor for factor in sp.Mul.make_args(expr) if isinstance(factor, sp.Abs)):
+        base, exponent = (expr / size).as_base_exp()
+        if exponent.is_even and exponent > 0 and size.args[0] in (base, -base):
+            return size, exponent + 1
+    base, exponent = expr.as_base_exp()
+    return base, exponent
+
+
+def powers_of(whole: Any, order: Any) -> tuple[list[Any], tuple[Range, ...]] | None:
+    """The entries g, and the ranges that they run over, if `whole` is the sum of |g|^order."""
+    ranges: tuple[Range, ...] = ()
+    while isinstance(whole, sp.Sum):
+        ranges, whole = (*ranges, range_of(whole)), body_of(whole)
+    entries = []
+    for part in sp.Add.make_args(whole):
+        scale, power = part.as_coeff_Mul()
+        whole_power = as_power(power)[1] != 1
+        factors = list(map(as_power, [power] if whole_power else sp.Mul.make_args(power)))
+        if scale < 0 or any(exponent != order for _, exponent in factors):
+            return None
+        if not all(order.is_even or isinstance(base, sp.Abs) for base, _ in factors):
+            return None
+        bases = (base.args[0] if isinstance(base, sp.Abs) else base for base, _ in factors)
+        entries.append(scale ** (1 / order) * sp.Mul(*bases))
+    return entries, ranges
 
 
 def for_all(condition: Any, ranges: tuple[Range, ...]) -> Any:

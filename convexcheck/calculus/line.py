@@ -1,21 +1,24 @@
 """A function of one scalar, cut at its kinks, jumps and borders into smooth stretches."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cmp_to_key
 from itertools import pairwise
 from typing import Any
 
 import sympy as sp
 
 from convexcheck.calculus.errors import NoClosedForm
-from convexcheck.calculus.facts import SIGNS_OF, Facts, by_cases, factored
+from convexcheck.calculus.facts import SIGNS_OF, Facts, by_cases
 from convexcheck.calculus.pieces import Resolver
+from convexcheck.calculus.roots import roots
+from convexcheck.calculus.rules import slope_of
 from convexcheck.calculus.setting import Setting
 from convexcheck.calculus.tidy import is_zero, tidy
 
 MAX_KNOTS = 64
 MAX_CASES = 27  # of the params
 _MAX_ORDER = 8  # of a zero whose side is told by derivatives
-_INVERSES = {sp.exp: sp.log, sp.log: sp.exp, sp.sinh: sp.asinh, sp.asinh: sp.sinh}
 _MEANS = {"gt": ">", "ge": ">=", "eq": "=="}
 
 
@@ -39,6 +42,7 @@ class Knot:
     value: Any
     left: Any = None
     right: Any = None
+    drops: bool = False  # whether the function jumps down on leaving the point
 
 
 @dataclass(frozen=True)
@@ -58,27 +62,74 @@ def lines(setting: Setting) -> list[Line]:
 
 def knot_at(setting: Setting, facts: Facts, at: Any) -> Knot:
     """The value and slopes at one point, from the formulas that hold just beside it."""
-    x = setting.coordinates[0]
-    value = _formula(_Near(setting, facts, at, 0))
+    return _knot(setting, facts, at, *(_formula(_Near(setting, facts, at, s)) for s in (-1, 1)))
+
+
+def _knot(setting: Setting, facts: Facts, at: Any, *sides: Any) -> Knot:
+    """`sides` are the formulas to the left and to the right. At a jump a slope is infinite."""
+    x, value = setting.coordinates[0], _formula(_Near(setting, facts, at, 0))
     if value is None:
         return Knot(at, None)
-    value = value.xreplace({x: at})
-    sides = [_formula(_Near(setting, facts, at, side)) for side in (-1, 1)]
-    return Knot(at, value, *(slope(f, x, at, value, s, facts) for f, s in zip(sides, (-1, 1))))
+    value, slopes, jumps = tidy(facts.refined(value.xreplace({x: at}))), [], []
+    for formula, side in zip(sides, (-1, 1), strict=True):
+        reached = sp.oo if formula is None else limit(formula, x, at, side, facts)
+        jumps.append(jump := order(reached, value, facts))
+        slope = side * jump * sp.oo if jump else limit(slope_of(formula, x), x, at, side, facts)
+        slopes.append(tidy(slope))
+    return Knot(at, value, slopes[0], slopes[1], -1 in jumps)
+
+
+def slopes_at(knot: Knot, facts: Facts) -> Any:
+    """Clarke's set at a knot: the real numbers between its slopes, or none where f drops."""
+    low, high = knot.left, knot.right
+    if knot.drops or (low.is_infinite and high.is_infinite and (low, high) != (-sp.oo, sp.oo)):
+        return sp.S.EmptySet
+    if low.is_infinite or high.is_infinite or not facts.signs(tidy(high - low)) <= {0, 1}:
+        low, high = (high, low) if order(low, high, facts) > 0 else (low, high)
+    return sp.FiniteSet(low) if low == high or is_zero(low - high) else interval(low, high)
+
+
+def interval(low: Any, high: Any) -> Any:
+    """A closed interval whose ends are known to be in order. SymPy would compare them in floats."""
+    ends = [sp.true if end.is_infinite else sp.false for end in (low, high)]
+    return sp.Basic.__new__(sp.Interval, low, high, *ends)
+
+
+def highest(setting: Setting) -> list[Any]:
+    """Each point and each Interval at which a function with no params is largest."""
+    x, line = setting.coordinates[0], _line(setting, setting.facts)
+    inside = [stretch for stretch in line.stretches if stretch.formula is not None]
+    places = {knot.at: knot.value for knot in line.knots if knot.value is not None}
+    if not places or any(s.low not in places or s.high not in places for s in inside):
+        raise NoClosedForm("Danskin's theorem needs a sup over a closed and bounded interval")
+    for stretch in inside:
+        ends = [(stretch.low, 1), (stretch.high, -1)]
+        if any(
+            order(limit(stretch.formula, x, *e, line.facts), places[e[0]], line.facts) for e in ends
+        ):
+            raise NoClosedForm("Danskin's theorem needs a continuous body")
+        if is_zero(slope := slope_of(stretch.formula, x)):
+            places[interval(stretch.low, stretch.high)] = places[stretch.low]
+            continue
+        for root in roots(slope, x, line.facts, (stretch.low, stretch.high)):
+            if order(stretch.low, root, line.facts) == order(root, stretch.high, line.facts) == -1:
+                places[root] = stretch.formula.xreplace({x: root})
+    top = max(places.values(), key=cmp_to_key(lambda a, b: order(a, b, line.facts)))
+    return [place for place, value in places.items() if order(value, top, line.facts) == 0]
 
 
 def limit(formula: Any, x: Any, at: Any, side: int, facts: Facts) -> Any:
     """The limit of a smooth formula as x tends to a point from the right (1) or the left (-1)."""
-    if at.is_finite is not False and _is_regular(formula, x, at, facts):
+    if at.is_finite is not False and is_regular(formula, x, at, facts):
         return facts.refined(formula.xreplace({x: at}))
-    signed = {s: _signed(s, facts) for s in (formula + at).free_symbols if s != x and s.is_Symbol}
+    signed, back = stand_ins((formula.free_symbols | at.free_symbols) - {x}, facts)
     step = sp.Dummy(positive=True)
     path = -side / step if at.is_finite is False else at + side * step
     try:
         found = sp.limit(formula.xreplace({x: path}).xreplace(signed), step, 0, "+")
     except (NotImplementedError, ValueError, sp.PoleError):
         found = sp.nan
-    found = found.xreplace({dummy: name for name, dummy in signed.items()})
+    found = found.xreplace(back)
     if found.has(sp.oo, -sp.oo) and found.is_Mul:
         factors = [f for f in found.args if f.is_finite is not False]
         found = sp.Mul(*(f for f in found.args if f not in factors)) * facts.sign(sp.Mul(*factors))
@@ -88,14 +139,6 @@ def limit(formula: Any, x: Any, at: Any, side: int, facts: Facts) -> Any:
     return found
 
 
-def slope(formula: Any, x: Any, at: Any, value: Any, side: int, facts: Facts) -> Any:
-    """A one-sided derivative at a point where the function is `value`. At a jump it is infinite."""
-    reached = sp.oo if formula is None else limit(formula, x, at, side, facts)
-    if jump := order(reached, value, facts):
-        return side * jump * sp.oo
-    return tidy(limit(formula.diff(x), x, at, side, facts))
-
-
 def order(a: Any, b: Any, facts: Facts) -> int:
     """The sign of a - b, where either may be infinite."""
     if a in (sp.oo, -sp.oo) or b in (sp.oo, -sp.oo):
@@ -103,54 +146,21 @@ def order(a: Any, b: Any, facts: Facts) -> int:
     return 0 if is_zero(a - b) else facts.sign(tidy(a - b))
 
 
-def roots(expr: Any, x: Any, facts: Facts) -> list[Any]:
-    """A list that holds every real zero of a smooth expression, unless it is 0 throughout."""
-    if x not in expr.free_symbols or 0 not in facts.signs(expr):
-        return []
-    if expr.is_Pow and x not in expr.exp.free_symbols:
-        return [] if expr.exp.is_negative else roots(expr.base, x, facts)
-    if expr.is_Mul or (expr := factored(expr)).is_Mul:
-        return [root for factor in expr.args for root in roots(factor, x, facts)]
-    if expr.is_Pow and x not in expr.exp.free_symbols:
-        return roots(expr, x, facts)
-    if expr.is_polynomial(x) and (polynomial := sp.Poly(expr, x)).degree() <= 2:
-        return _quadratic_roots([0, 0, *polynomial.all_coeffs()][-3:], facts)
-    constant, moving = expr.as_independent(x, as_Add=True)
-    scale, inner = moving.as_independent(x, as_Add=False)
-    if facts.sign(scale) == 0:
-        return []
-    target = -constant / scale
-    if inner.func in (sp.exp, sp.cosh) and facts.sign(target) <= 0:
-        return []
-    if inner.func in _INVERSES:
-        return roots(inner.args[0] - _INVERSES[inner.func](target), x, facts)
-    if inner.is_Pow and inner.exp.is_Rational:
-        size = (facts.sign(target) * target) ** (1 / inner.exp)
-        candidates = [b for b in (size, -size) if inner.exp.is_Integer or b is size]
-        real = [b for b in candidates if facts.signs(b**inner.exp) == facts.signs(target)]
-        return [root for base in real for root in roots(inner.base - base, x, facts)]
-    if inner.func in (sp.tanh, sp.atan, sp.erf) and target == 0:
-        return roots(inner.args[0], x, facts)
-    raise NoClosedForm(f"the equation {expr} = 0 cannot be solved for {x}")
+def stand_ins(names: Iterable[Any], facts: Facts) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """Formulas in new symbols that tell SymPy how each name lies to 0 and 1, and the way back."""
+    there, back = {}, {}
+    for name in sorted((name for name in names if name.is_Symbol), key=str):
+        size = sp.Dummy(positive=True)
+        if facts.signs(name - 1) == {1}:
+            there[name], back[size] = 1 + size, name - 1
+        elif (signs := facts.signs(name)) in ({1}, {-1}):
+            there[name], back[size] = min(signs) * size, min(signs) * name
+        else:
+            there[name] = name
+    return there, back
 
 
-def _quadratic_roots(coefficients: list[Any], facts: Facts) -> list[Any]:
-    a, b, c = map(sp.sympify, coefficients)
-    if facts.sign(a) == 0:
-        return [tidy(-c / b)] if facts.sign(b) else []
-    gap = tidy(b**2 / (4 * a**2) - c / a)
-    if facts.sign(gap) < 0:
-        return []
-    return [-b / (2 * a) + side * facts.refined(sp.sqrt(gap)) for side in (-1, 1)]
-
-
-def _signed(name: Any, facts: Facts) -> Any:
-    """A stand-in for a param that tells SymPy's `limit` its sign."""
-    known = {(1,): "positive", (-1,): "negative"}.get(tuple(facts.signs(name)), "real")
-    return sp.Dummy(**{known: True})
-
-
-def _is_regular(formula: Any, x: Any, at: Any, facts: Facts) -> bool:
+def is_regular(formula: Any, x: Any, at: Any, facts: Facts) -> bool:
     """Is each part of the formula continuous at the point?"""
     for part in sp.postorder_traversal(formula):
         risky = isinstance(part, sp.log) or (part.is_Pow and facts.signs(part.exp) != {1})
@@ -194,7 +204,7 @@ class _Near(_OnLine):
         for k in range(_MAX_ORDER):
             if found := order(limit(expr, x, self.at, self.side, facts), sp.S.Zero, facts):
                 return int(found * self.side**k)
-            expr = expr.diff(x)
+            expr = slope_of(expr, x)
         if len(signs - {0}) == 1:
             return min(signs - {0})
         raise NoClosedForm(f"cannot tell which branch is taken beside {x} = {self.at}")
@@ -220,7 +230,7 @@ class _Between(_OnLine):
             return 0
         if len(signs := self.inside.signs(expr)) == 1:
             return min(signs)
-        for root in roots(expr, self.x, self.facts):
+        for root in roots(expr, self.x, self.facts, (self.low, self.high)):
             gaps = [b - a for a, b in pairwise((self.low, root, self.high))]
             finite = [tidy(gap) for gap in gaps if not gap.has(sp.oo, -sp.oo)]
             outside = any(1 not in self.facts.signs(gap) for gap in finite)
@@ -238,7 +248,7 @@ def between(x: Any, low: Any, high: Any, closed: tuple[bool, bool] = (False, Fal
 
 
 def _line(setting: Setting, facts: Facts) -> Line:
-    x, stretches = setting.coordinates[0], list[Stretch]()
+    stretches: list[Stretch] = []
     ends = [sp.oo, -sp.oo]  # a stack, with the left end of the next stretch on top
     while len(ends) > 1:
         if len(ends) + len(stretches) > MAX_KNOTS:
@@ -249,15 +259,7 @@ def _line(setting: Setting, facts: Facts) -> Line:
             ends.insert(-1, cut.args[0])
         else:
             stretches.append(Stretch(ends.pop(), ends[-1], formula))
-    knots = []
-    for before, after in pairwise(stretches):
-        at, value = after.low, _formula(_Near(setting, facts, after.low, 0))
-        if value is None:
-            knots.append(Knot(at, None))
-            continue
-        value = tidy(facts.refined(value.xreplace({x: at})))
-        left = slope(before.formula, x, at, value, -1, facts)
-        knots.append(Knot(at, value, left, slope(after.formula, x, at, value, 1, facts)))
+    knots = [_knot(setting, facts, b.low, a.formula, b.formula) for a, b in pairwise(stretches)]
     return Line(facts, tuple(stretches), tuple(knots))
 
 
@@ -283,7 +285,7 @@ def spans(line: Line, on_stretches: list[Any], at_knots: list[Any], x: Any) -> l
     def covers(formula: Any, at: Any, value: Any) -> bool:
         if formula is None or not isinstance(value, sp.Expr) or not isinstance(formula, sp.Expr):
             return False
-        plain = _is_regular(formula, x, at, line.facts)
+        plain = is_regular(formula, x, at, line.facts)
         return plain and is_zero(line.facts.refined(formula.xreplace({x: at})) - value)
 
     found = [Span(-sp.oo, line.stretches[0].high, (False, False), on_stretches[0])]

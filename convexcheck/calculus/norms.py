@@ -8,12 +8,14 @@ import sympy as sp
 from convexcheck.calculus.facts import constant_sign
 from convexcheck.kernel.errors import BadInput
 
+_MAX_EXACT_POWER = 64  # a higher power or root of a number is left as it is written
+
 
 class Dual(NamedTuple):
     """`value` is the largest <v, x> over the unit ball, and `vector` an x of norm 1 that has it."""
 
     value: Any
-    vector: Any
+    vector: tuple[Any, ...]
 
 
 def dual_order(p: Any) -> Any:
@@ -30,13 +32,16 @@ def dual_of_p_norm(v: Sequence[Any], p: Any) -> Dual:
         for k, size in enumerate(sizes):
             best = k if constant_sign(size - sizes[best]) > 0 else best
         corner = [(signs[k] or 1) * (k == best) for k in range(len(v))]
-        return Dual(sizes[best], sp.ImmutableMatrix(corner))
+        return Dual(sizes[best], tuple(map(sp.Integer, corner)))
     if p == sp.oo:
-        return Dual(sp.Add(*sizes), sp.ImmutableMatrix(signs))
+        return Dual(sp.Add(*sizes), tuple(map(sp.Integer, signs)))
     q = dual_order(p)
-    total = sp.Add(*(size**q for size in sizes))
-    entries = [sign * size ** (q - 1) for sign, size in zip(signs, sizes, strict=True)]
-    return Dual(total ** (1 / q), sp.ImmutableMatrix(entries) / total ** (1 / p))
+    outer, inner, lower = 1 / q, -1 / p, q - 1
+    with sp.evaluate(not q.is_Rational or max(q.p, q.q) <= _MAX_EXACT_POWER):
+        total = sp.Add(*(size**q for size in sizes))
+        pairs = zip(signs, sizes, strict=True)
+        value, entries = total**outer, [sign * size**lower * total**inner for sign, size in pairs]
+    return Dual(value, tuple(entries))
 
 
 def dual_of_quadratic_norm(v: Sequence[Any], matrix: Any) -> Dual:
@@ -59,8 +64,8 @@ def dual_of_quadratic_norm(v: Sequence[Any], matrix: Any) -> Dual:
     solution = sp.ImmutableMatrix([row[-1] for row in rows])
     square = reduced(solution.dot(v))
     if constant_sign(square) == 0:
-        return Dual(sp.S.Zero, sp.ImmutableMatrix(sp.eye(size, 1)) / sp.sqrt(matrix[0, 0]))
-    return Dual(sp.sqrt(square), solution / sp.sqrt(square))
+        return Dual(sp.S.Zero, tuple(sp.eye(size, 1) / sp.sqrt(matrix[0, 0])))
+    return Dual(sp.sqrt(square), tuple(solution / sp.sqrt(square)))
 
 
 def reduced(number: Any) -> Any:

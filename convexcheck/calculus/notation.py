@@ -115,14 +115,16 @@ def _sorted_by_index(factors: tuple[Any, ...], i: Any, j: Any) -> list[list[Any]
 
 
 def _hadamard(factors: list[Any], rows: Range, columns: Range = NO_AXIS) -> Any:
-    whole = sp.Mul(*factors)
-    curved = [factor for factor in factors if not isinstance(factor, sp.Indexed | sp.Sum)]
-    if len(curved) > 1 and len(_arguments(sp.Mul(*curved), rows, columns)) == 1:
-        factors = [*(f for f in factors if f not in curved), sp.Mul(*curved)]
-        parts = [as_matrix(factor, rows, columns) for factor in factors[:-1]]
-        parts.append(_entrywise(factors[-1], rows, columns))
-    else:
-        parts = [as_matrix(factor, rows, columns) for factor in factors or [whole]]
+    """Functions of one and the same array are kept together, as one function."""
+    groups: dict[Any, list[Any]] = {}
+    for factor in factors or [sp.S.One]:
+        arguments = _arguments(factor, rows, columns)
+        curved = len(arguments) == 1 and factor not in arguments and not factor.is_Add
+        groups.setdefault(frozenset(arguments) if curved else factor, []).append(factor)
+    parts = []
+    for group in groups.values():
+        joined = _entrywise(sp.Mul(*group), rows, columns) if len(group) > 1 else None
+        parts += [as_matrix(f, rows, columns) for f in group] if joined is None else [joined]
     return sp.HadamardProduct(*parts) if len(parts) > 1 else parts[0]
 
 

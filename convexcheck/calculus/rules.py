@@ -6,6 +6,7 @@ rules of their own here, since SymPy's drop jumps, capture indices and average o
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import sympy as sp
@@ -15,8 +16,8 @@ from convexcheck.bridges.sympy_nodes import Largest, Supremum, every
 from convexcheck.calculus.errors import NoClosedForm
 from convexcheck.calculus.facts import Facts, related
 from convexcheck.calculus.indices import (
-    REDUCTIONS,
     Range,
+    as_power,
     body_of,
     for_all,
     leaves,
@@ -136,6 +137,14 @@ class Differentiator:
 
     def _product(self, expr: Any, place: Place) -> tuple[str, Any]:
         factors = expr.args
+        for pair in combinations(factors, 2) if expr.has(sp.Abs) else ():
+            base, exponent = as_power(sp.Mul(*pair))
+            if isinstance(base, sp.Abs):
+                rest = sp.Mul(*(factor for factor in factors if factor not in pair))
+                own = rest * self.power(base, exponent, place.times(rest))
+                return "power" if rest == 1 else "product", own + self.chain(
+                    base**exponent, rest, place
+                )
         parts = [
             self.chain(sp.Mul(*factors[:k], *factors[k + 1 :]), factor, place)
             for k, factor in enumerate(factors)
@@ -155,7 +164,9 @@ class Differentiator:
         flat = place.facts.signs(exponent - 1) == {1}  # then the power is flat where its base is 0
         if flat and isinstance(base, sp.Max) and len(base.args) == 2 and 0 in base.args:
             return self.chain(outer, sum(base.args), place)
-        if flat and isinstance(base, sp.Abs):
+        if isinstance(base, sp.Abs):
+            if not flat:
+                self.require(related(base.args[0], {-1, 1}), place)
             return self.chain(outer * sp.sign(base.args[0], evaluate=False), base.args[0], place)
         if not flat and not exponent.is_Integer:
             self.require(sp.Ne(base, 0, evaluate=False), place)
@@ -171,14 +182,15 @@ class Differentiator:
         return "product", loop * total(slope / body, index, size, self.free)
 
     def step(self, argument: Any, place: Place) -> Any:
-        self.require(related(argument, {-1, 1}), place)
+        if 0 in place.facts.signs(sp.Abs(argument, evaluate=False)):
+            self.require(related(argument, {-1, 1}), place)
         return sp.S.Zero
 
     def absolute(self, argument: Any, place: Place) -> Any:
         slope = sp.sign(argument, evaluate=False)
         if 0 in place.facts.signs(sp.Abs(argument, evaluate=False)):
             self.require(related(argument, {-1, 1}), place)
-            if not place.ranges:
+            if not place.ranges and not self.free:
                 sides = [(side, related(argument, {side})) for side in (-1, 1)]
                 slope = sp.Piecewise(*sides)
         return self.chain(place.facts.refined(slope), argument, place)
@@ -203,7 +215,7 @@ class Differentiator:
                 pairs.append((value, region if closed else self._open(region)))
             passed &= ~condition
         if not closed:
-            self.require(sp.Or(*(region for _, region in pairs)), place)
+            self.require(_merged(sp.Or(*(region for _, region in pairs))), place)
         return self.piecewise(pairs, place)
 
     def _open(self, region: Any) -> Any:
@@ -292,8 +304,21 @@ class Differentiator:
                 "Danskin's theorem is applied only to a sup over a fixed set, outside any sum"
             )
         self.maximisers[expr] = over
-        self.needs[condition & sp.Eq(body, expr, evaluate=False)] = None
         return self.derivative(body, place)
+
+
+def slope_of(formula: Any, x: Any) -> Any:
+    """The derivative of a smooth formula. SymPy's of (-x)**p is p*(-x)**p/x, undefined at 0."""
+    return Differentiator([x], Facts(), Translator())(formula, x)
+
+
+def _merged(region: Any) -> Any:
+    """a < b or a > b, as a != b."""
+    sides = region.args if isinstance(region, sp.Or) else ()
+    if len(sides) == 2 and all(side.is_Relational and side.rel_op in "<>" for side in sides):
+        first, second = (side.gts - side.lts for side in sides)
+        return related(first, {-1, 1}) if first + second == 0 else region
+    return region
 
 
 def _depends(expr: Any, variable: Any) -> bool:
@@ -302,5 +327,5 @@ def _depends(expr: Any, variable: Any) -> bool:
         return variable in free
     if variable.base.label not in free:
         return False
-    fixed = all(index.is_Integer for index in variable.indices)
-    return not fixed or bool(expr.has(*REDUCTIONS))
+    entries = [variable, *(e for e in expr.atoms(sp.Indexed) if e.base == variable.base)]
+    return not all(index.is_Integer for entry in entries for index in entry.indices)

@@ -1,6 +1,6 @@
 """A function made ready for symbolic work: its term, its symbols and what is known about them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -8,9 +8,9 @@ from typing import Any
 
 import sympy as sp
 
-from convexcheck.bridges.sympy import NamedLowering, Translator, symbol
+from convexcheck.bridges.sympy import NamedLowering, Translator, formula_text, symbol
 from convexcheck.calculus.facts import Facts
-from convexcheck.calculus.values import Array
+from convexcheck.calculus.values import Array, flat
 from convexcheck.kernel import terms
 from convexcheck.kernel.domain import defined
 from convexcheck.kernel.errors import BadInput
@@ -48,14 +48,18 @@ class Setting:
     """
 
     def __init__(
-        self, function: Function, values: Mapping[str, Array] | None = None, indexed: bool = False
+        self,
+        function: Function,
+        values: Mapping[str, Array] | None = None,
+        written_out: bool | None = None,
     ) -> None:
         if not function.variables:
             raise BadInput("this formula has no variable to differentiate in; declare one")
         self.function = function
         self.lowering = lowering = _Lowering(values or {}, function.sizes)
         has_data = any(isinstance(value, list) for value in lowering.values.values())
-        self.written_out = lowering.unroll = not indexed and self._is_small(has_data)
+        written_out = self._is_small(has_data) if written_out is None else written_out
+        self.written_out = lowering.unroll = written_out
         if has_data and not self.written_out:
             raise BadInput(f"give a value for each of the sizes {', '.join(function.sizes)}")
         self.names = Translator(name.name for name in function.declarations)
@@ -68,7 +72,11 @@ class Setting:
         ]
         tests = [part for test in self.conditions for part in conjuncts(test)]
         self.restrictions = [test for test in tests if self.varies(test)]
-        fixed = [self.names(test) for test in (*tests, *lowering.needs) if not self.varies(test)]
+        implied = [test for test in conjuncts(defined(self.term)) if test.op != "finite"]
+        known = (*tests, *lowering.needs, *implied)
+        fixed = [self.names(test) for test in known if not self.varies(test)]
+        if sp.false in fixed:
+            raise BadInput("the domain is empty: the params break a condition, or the formula")
         sizes = [symbol(size) >= 1 for size in function.sizes if size not in lowering.sizes]
         self.facts = Facts([*fixed, *sizes])
         self.inside = Facts([*self.facts.assumed, *map(self.names, self.restrictions)])
@@ -88,7 +96,8 @@ class Setting:
 
     @cached_property
     def expr(self) -> Any:
-        return self.names(self.term)
+        """The formula, without the branches that the conditions on the params rule out."""
+        return self.facts.refined(self.names(self.term), (sp.Piecewise,))
 
     @cached_property
     def coordinates(self) -> list[Any]:
@@ -96,6 +105,16 @@ class Setting:
         lowering, names = self.lowering, self.function.variables
         entries = [lowering.symbol(x, k) for x in names for k in lowering.positions(x.shape)]
         return list(map(self.names, entries))
+
+    def point(self, values: Mapping[str, Array]) -> dict[Any, Any]:
+        """The value of each coordinate of the vars that have one."""
+        lowering = self.lowering
+        return {
+            self.names(lowering.symbol(x, where)): self.names(entry)
+            for x in self.function.variables
+            if x.name in values
+            for where, entry in zip(lowering.positions(x.shape), flat(values[x.name]), strict=True)
+        }
 
     @cached_property
     def domain(self) -> Term:
@@ -113,6 +132,12 @@ class Setting:
         """The parts of `domain` that the signs of their terms do not already show."""
         parts = sp.And.make_args(self.names(self.domain))
         return sp.And(*(part for part in parts if not self.facts.holds(part)))
+
+
+def on_line(formula: Any, x: Any, conditions: Iterable[Any]) -> Setting:
+    """A SymPy formula as a function of one symbol. Its other symbols are the params."""
+    where = [formula_text(test) for test in conditions if test != sp.true]
+    return Setting(Function(formula_text(formula), [x.name], where=where))
 
 
 def conjuncts(test: Term) -> tuple[Term, ...]:

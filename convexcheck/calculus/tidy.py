@@ -25,7 +25,10 @@ def tidy(expr: Any) -> Any:
     forms = [plain]
     if is_small(plain):
         forms += [sp.factor(plain), sp.factor_terms(sp.expand_mul(plain))]
-        forms.append(sp.powsimp(forms[1]))
+        if not any(index.free_symbols for e in expr.atoms(sp.Indexed) for index in e.indices):
+            forms.append(sp.powsimp(forms[1]))  # exp(x[i])*exp(x[j]) is an outer product
+        if plain.has(sp.sinh):
+            forms.append(plain.replace(sp.sinh, lambda a: sp.tanh(a) * sp.cosh(a)))
     if plain.is_Add:
         forms.append(sp.Add(*map(tidy, plain.args)))
     return min(forms, key=sp.count_ops).xreplace(originals)

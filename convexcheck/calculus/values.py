@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Mapping
 from decimal import Decimal
 from difflib import get_close_matches
+from fractions import Fraction
 from typing import Any
 
 import sympy as sp
@@ -30,7 +31,7 @@ def exact(value: Any, name: str) -> Array:
         value = formula_text(value)
     elif hasattr(value, "tolist"):
         value = value.tolist()
-    if isinstance(value, list | tuple | sp.Tuple):
+    if isinstance(value, list | tuple | range | sp.Tuple):
         entries = [exact(entry, name) for entry in value]
         if len(set(map(shape_of, entries))) != 1:
             raise BadInput(f"{name} needs at least one entry, and rows of one length")
@@ -39,7 +40,9 @@ def exact(value: Any, name: str) -> Array:
         return terms.num(fmpq(int(value.numerator), int(value.denominator)))
     if isinstance(value, float | Decimal) and not math.isfinite(value):
         raise BadInput(f"{name} must be finite, not {value}")
-    if isinstance(value, str | float | Decimal | fmpq):
+    if isinstance(value, float):
+        return exact(Fraction(repr(value)), name)
+    if isinstance(value, str | Decimal | fmpq):
         return _constants(str(value), name)
     raise BadInput(f"give {name} a number, a list or an array, not a {type(value).__name__}")
 
@@ -95,7 +98,9 @@ def _fix_sizes(name: Declaration, shape: Shape, values: dict[str, Array]) -> Non
 
     pairs = zip(name.shape, shape, strict=False)
     if len(shape) != len(name.shape) or any(wanted(s, n).data != n for s, n in pairs):
-        sizes = "".join(f", and {s} = {values[s].data}" for s in map(str, name.shape) if s in values)
+        sizes = "".join(
+            f", and {s} = {values[s].data}" for s in map(str, name.shape) if s in values
+        )
         raise BadInput(f"{name.name} cannot be {describe(shape)}: it is declared {name}{sizes}")
 
 

@@ -66,7 +66,9 @@ def _gradient(form: Form, pick: Pick, direction: Mapping[int, Term] | None) -> V
     gradients: dict[Kink, Vector] = {}
 
     def plain(inner: Form) -> Vector:
-        return combined((c, gradients[k] if isinstance(k, Kink) else {k: ONE}) for k, c in inner.items())
+        return combined(
+            (c, gradients[k] if isinstance(k, Kink) else {k: ONE}) for k, c in inner.items()
+        )
 
     def rises(gradient: Vector) -> bool:
         along = direction or {}

@@ -20,6 +20,7 @@ from convexcheck.kernel.subgradients.kinks import (
     Form,
     Kink,
     NotLipschitz,
+    is_convex,
     kinks_of,
     split,
 )
@@ -63,7 +64,9 @@ class Model:
     ) -> None:
         self.function, self.values, self._maximisers = function, values, maximisers
         moving = {name.name for name in function.variables if not frozen}
-        self.lowering = Plugged({k: v for k, v in values.items() if k not in moving}, function.sizes)
+        self.lowering = Plugged(
+            {k: v for k, v in values.items() if k not in moving}, function.sizes
+        )
         fixed = Plugged(values, function.sizes)
         entries = [(x, k) for x in function.variables for k in fixed.positions(x.shape)]
         self.point = {terms.sym(x.name, *k): fixed.symbol(x, k) for x, k in entries}
@@ -104,9 +107,7 @@ class Model:
             case "if":
                 return self._branch(term, *term.args)
             case "sup" if self._maximisers is not None:
-                self.assumed = True
-                best = self._maximisers(term, self.point)
-                return self._largest(term, [terms.substitute(term.args[0], u) for u in best])
+                return self._danskin(term, self._maximisers(term, self.point if term.free else {}))
             case "add" | "mul" | "pow" | "rpow" | "call":
                 return self._smooth(term, [self.jet(arg) for arg in term.args])
         raise Undecided(f"the kernel has no closed form for {text(term)}")
@@ -177,11 +178,21 @@ class Model:
         form = self._kink("max", [jet.form for jet in jets], straight)
         return Jet(jets[0].value, form, local, straight)
 
+    def _danskin(self, term: Term, maximisers: list[dict[Term, Term]]) -> Jet:
+        self.assumed = True
+        bodies = [terms.substitute(term.args[0], u) for u in maximisers]
+        if not all(is_convex(self.jet(body).form) for body in bodies):
+            raise Undecided("the body of a sup has a concave kink at a maximiser")
+        found = self._largest(term, bodies)
+        return found._replace(local=term, straight=False) if term.free else found
+
     def _branch(self, term: Term, test: Term, then: Term, otherwise: Term) -> Jet:
         if (taken := self._decided(test)) is not None:
             return self.jet(then if taken else otherwise)
         if otherwise is UNDEFINED or then is UNDEFINED:
-            inside, kept = (test, then) if otherwise is UNDEFINED else (terms.negation(test), otherwise)
+            inside, kept = (
+                (test, then) if otherwise is UNDEFINED else (terms.negation(test), otherwise)
+            )
             return self.jet(kept if self._restrict(inside) else UNDEFINED)
         if test.op == "not":
             return self._branch(term, test.args[0], otherwise, then)
@@ -189,11 +200,14 @@ class Model:
             rest = terms.branch(terms.rebuild(test, test.args[1:]), then, otherwise)
             sides = (rest, otherwise) if test.op == "and" else (then, rest)
             return self._branch(term, test.args[0], *sides)
-        switch, own = self.jet(test.args[0]), self.jet(otherwise if test.op == "gt" else then)
+        switch, borders = self.jet(test.args[0]), len(self.borders)
+        own = self.jet(otherwise if test.op == "gt" else then)
         try:
             a, b = self.jet(then), self.jet(otherwise)
         except Undefined:
             raise NotLipschitz(f"a branch of {text(term)} ends at the point") from None
+        if len(self.borders) > borders:  # it binds only on the side where that branch is taken
+            raise NotLipschitz(f"a branch of {text(term)} has a border at the point")
         # A smooth switch of one coordinate, with a slope, is 0 at the point alone.
         alone = len(self.point) == 1 and list(switch.form) == [0]
         if sign(a.value - b.value) != 0 or not (
@@ -205,7 +219,9 @@ class Model:
         self.ties.append(Tie(term, own.value, (then, otherwise)))
         straight = switch.straight and a.straight and b.straight
         local = terms.branch(terms.relation(test.op, switch.local), a.local, b.local)
-        return Jet(own.value, self._switched(switch.form, a.form, b.form, straight), local, straight)
+        return Jet(
+            own.value, self._switched(switch.form, a.form, b.form, straight), local, straight
+        )
 
     def _switched(self, switch: Form, a: Form, b: Form, straight: bool) -> Form:
         """If a - b is c*switch, the branches make b + c*max(switch, 0), whose signs can be read."""

@@ -107,6 +107,9 @@ class _Maximum:
             return terms.call(body.data, self.of(inner))
         if body.op == "pow" and body.data > 0:
             return self.of(terms.absolute(inner) if body.data % 2 == 0 else inner) ** body.data
+        root = body.op == "rpow" and body.args[1].op == "num" and body.args[1].data > 0
+        if root and nonnegative(inner):
+            return self.of(inner) ** body.args[1]
         raise _NoRule
 
     def _least(self, body: Term) -> Term:
@@ -115,7 +118,7 @@ class _Maximum:
         return -self._quadratic(-body)
 
     def _quadratic(self, written: Term) -> Term:
-        body, origin = _without_roots(written), dict.fromkeys(self.u, ZERO)
+        body, origin = without_roots(written), dict.fromkeys(self.u, ZERO)
         if not all(map(self._is_polynomial, terms.subterms(body))):
             raise _NoRule
         constant = terms.substitute(body, origin)
@@ -168,7 +171,7 @@ class _Maximum:
         return size * length - HALF * h * length**2
 
 
-def _without_roots(term: Term) -> Term:
+def without_roots(term: Term) -> Term:
     """norm(u)^2 and abs(u)^2 as polynomials."""
     plain: dict[Term, Term] = {}
     for part in terms.subterms(term):

@@ -1,0 +1,1 @@
+"""Subdifferentials as sets: at an exact point, or symbolically by cases."""
