@@ -2,48 +2,123 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Real
+from functools import partial
 from typing import Any
 
 from convexcheck.api.results import Result
-from convexcheck.kernel.errors import BadInput
+from convexcheck.api.symbols import in_symbols
 from convexcheck.kernel.statement import Function
+from convexcheck.report.finding import Finding
+from convexcheck.report.latex.notebook import Typeset
 from convexcheck.verify.catalogue import state
-from convexcheck.verify.limited import decide_limited
-from convexcheck.verify.outcome import DEFAULT_TIMEOUT
+from convexcheck.verify.limited import checked_timeout, decide_limited
+from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Json
+from convexcheck.verify.profile import CLAIMS
+from convexcheck.verify.reading import deep_recursion
+from convexcheck.verify.workers import Job, Lost, hard_limit, run_job
+
+
+def _in_sympy(function: Function, symbols: Mapping[str, Any], text: Any) -> Any:
+    """A formula in the names of a function, or a list of them."""
+    import sympy as sp
+
+    from convexcheck.bridges.sympy import to_sympy
+
+    if isinstance(text, list):
+        return [_in_sympy(function, symbols, entry) for entry in text]
+    if text in ("inf", "-inf"):
+        return sp.oo if text == "inf" else -sp.oo
+    return in_symbols(to_sympy(function.read(text)), symbols)
 
 
 @dataclass(frozen=True, repr=False)
 class Constant(Result):
-    """A certified enclosure of a best constant. The ends are equal when it is known exactly."""
+    """A certified enclosure of a best constant, in SymPy.
+
+    The ends are equal when it is known exactly, and both `oo` when none exists. They are None for
+    the strong convexity of a loss that is not convex; then the verdict is refuted.
+    """
+
+    _read: Callable[[Any], Any]
 
     @property
     def lower(self) -> Any:
-        return self._formula(self.constant and self.constant.lower)
+        return self._end(0)
 
     @property
     def upper(self) -> Any:
-        return self._formula(self.constant and self.constant.upper)
+        return self._end(1)
 
     @property
     def attained_at(self) -> dict[str, Any] | None:
-        place = self.constant and self.constant.attained_at
-        return {name: self._formula(text) for name, text in place.items()} if place else None
+        """The worst point, by the names of its vars. It may be a limit, such as `-oo`."""
+        place = self.constant.attained_at if self.constant else None
+        return {name: self._read(text) for name, text in place.items()} if place else None
 
-    def _formula(self, text: Any) -> Any:
-        import sympy as sp
+    def _end(self, side: int) -> Any:
+        if self.verdict == "refuted":
+            return None
+        if self.constant is None:
+            nothing = "-inf" if self.statement.claim.kind == "strongly_convex" else "0"
+            return self._read((nothing, "inf")[side])
+        return self._read((self.constant.lower, self.constant.upper)[side])
 
-        from convexcheck.bridges.sympy import to_sympy
 
-        if text is None or text in ("inf", "-inf"):
-            return {"inf": sp.oo, "-inf": -sp.oo}.get(text)
-        return to_sympy(self.statement.function.read(text))
+@dataclass(frozen=True, repr=False)
+class ConvexRange:
+    """The values of a param for which a loss is convex, between two SymPy sets.
+
+    It is proved convex on `inner`, and proved not to be at every admissible value outside `outer`.
+    Saved with `json.dump`, the certificate of both passes `convexcheck recheck`.
+    """
+
+    param: str
+    inner: Any
+    outer: Any
+    certificate: Json | None
+
+    def __repr__(self) -> str:
+        if self.inner == self.outer:
+            return f"convex exactly for {self.param} in {self.inner}"
+        return f"convex for {self.param} in {self.inner}, and only for {self.param} in {self.outer}"
+
+
+@dataclass(frozen=True, repr=False)
+class Profile(Typeset):
+    """What is known of a loss. It prints as `convexcheck verify` does with no claim."""
+
+    convex: Result
+    strong_convexity: Constant
+    smoothness: Constant
+    lipschitz: Constant
+
+    @property
+    def _findings(self) -> list[Finding]:
+        results = (self.convex, self.strong_convexity, self.smoothness, self.lipschitz)
+        return [Finding("", result.statement, result.outcome) for result in results]
+
+    @deep_recursion()
+    def latex(self, standalone: bool = False, label: str | None = None) -> str:
+        r"""A table of the properties and then their proofs: a fragment for \input, or a document."""
+        from convexcheck.report.latex.claims import claims_latex
+
+        return claims_latex(self._findings, standalone, label, summary=True)
+
+    @deep_recursion()
+    def __repr__(self) -> str:
+        from convexcheck.report.profile import profile_report
+
+        return profile_report(self._findings)
 
 
 class ConstantMethods:
-    """The methods of `Loss` that ask for a constant instead of stating one."""
+    """The methods of `Loss` that ask for a constant instead of stating one.
+
+    `norm` is the p of the p-norm: a rational number from 1 up, or `"inf"`. Past `timeout` seconds
+    the answer is whatever has been certified so far.
+    """
 
     function: Function
     symbols: dict[str, Any]
@@ -60,8 +135,33 @@ class ConstantMethods:
         """The greatest mu for which the loss is `strongly_convex(mu)`."""
         return self._ask("strongly_convex", norm, timeout)
 
+    def profile(self, timeout: float = DEFAULT_TIMEOUT) -> Profile:
+        """Curvature, kinks, the three constants and the gradient step. Each has `timeout`."""
+        convex = state(self.function, CLAIMS[0])
+        result = Result(convex, decide_limited(convex, checked_timeout(timeout), readable=True))
+        constants = (self.strong_convexity, self.smoothness, self.lipschitz)
+        return Profile(result, *(ask(timeout=timeout) for ask in constants))
+
+    def convex_when(self, param: Any, timeout: float = 3 * DEFAULT_TIMEOUT) -> ConvexRange:
+        """The values of a scalar param for which the loss is convex, whatever the others are."""
+        import sympy as sp
+
+        from convexcheck.verify.ranges import Range, convex_range
+
+        name = next((name for name, own in self.symbols.items() if own == param), str(param))
+        seconds = checked_timeout(timeout)
+        answer = run_job(
+            Job(partial(convex_range, self.function, name, seconds), hard_limit(seconds))
+        )
+        found = (answer.so_far or Range()) if isinstance(answer, Lost) else answer
+        read = partial(_in_sympy, self.function, self.symbols)
+        inner, outer = (
+            sp.Union(*(sp.Interval(read(a), read(b), *opens) for a, b, *opens in spans))
+            for spans in (found.inner, found.outer)
+        )
+        return ConvexRange(name, inner, outer, found.certificate)
+
     def _ask(self, kind: str, norm: Any, timeout: float) -> Constant:
-        if not isinstance(timeout, Real) or not 0 < timeout < math.inf:
-            raise BadInput(f"timeout is a positive number of seconds, not {timeout!r}")
-        statement = state(self.function, f"{kind}(?{'' if norm == 2 else f', norm={norm}'})")
-        return Constant(statement, decide_limited(statement, float(timeout)))
+        statement = state(self.function, f"{kind}(?)" if norm == 2 else f"{kind}(?, norm={norm})")
+        outcome = decide_limited(statement, checked_timeout(timeout), readable=True)
+        return Constant(statement, outcome, partial(_in_sympy, self.function, self.symbols))

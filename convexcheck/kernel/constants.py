@@ -5,6 +5,7 @@ past which families of points show the claim to fail. If a family fixes a param 
 enclosure may not depend on it, and is of the best constant that serves all its values at once.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -81,23 +82,23 @@ def _enclosure(data: Json, proof: Any) -> Checked:
     fixed = set[str]().union(*map(fixed_by, families))
     if any(not fixed.isdisjoint(mentioned(end)) for end in ends):
         raise Rejected("an enclosure cannot depend on what a family fixes")
-    for part, each in zip(sharp_parts(question, sharp), proof["sharp"], strict=True):
+    for part, each in zip(sharp_parts(question, sharp, len(families)), proof["sharp"], strict=True):
         _prove_all(function, sharp_goals(question, each["family"], part), each)
     over = () if sharp == "inf" else tuple(sorted(fixed))
-    why = "; ".join(_described(question.claim.kind, family) for family in families)
+    why = "; ".join(_described(question.claim.kind, family, sharp) for family in families[:2])
     bracket = Bracket(claim, claimed, why, low == high or _is_tight(function, ends), over)
     shown = f"the best constant c of {question.claim.text} has {low} <= c <= {high}"
     shown += f", where one c serves every {', '.join(over)}" * bool(over)
     return Checked(shown, "; ".join(filter(None, [claimed and claimed.reason, why])), bracket)
 
 
-def sharp_parts(question: Statement, sharp: str) -> list[Expr | None]:
+def sharp_parts(question: Statement, sharp: str, families: int) -> list[Expr | None]:
     """What each family must reach; None is inf. A maximum takes one family for each argument."""
     from_below = question.claim.kind == "strongly_convex"
     if sharp == ("inf" if from_below else "0"):
         return []
     if sharp == "inf":
-        return [None]
+        return [None] * max(1, families)
     whole = question.function.read(sharp)
     return list(whole.args) if whole.op == ("minimum" if from_below else "maximum") else [whole]
 
@@ -165,17 +166,26 @@ def _is_tight(function: Function, ends: list[Expr]) -> bool:
     return is_plain(admissible(function, False), relation("ge", (1 + TOLERANCE) * low - high))
 
 
-def _described(kind: str, family: Json) -> str:
+def _described(kind: str, family: Json, sharp: str) -> str:
+    """A family in a sentence. No verdict depends on it."""
+
     def listed(values: Json) -> str:
         return ", ".join(f"{name} = {value}" for name, value in values.items())
 
-    what = "slope" if kind == "lipschitz" else "curvature"
     fixed = {**family.get("sizes", {}), **family.get("params", {})}
-    where = f"at {listed(family['x'])}"
-    if family.get("chord") or set(family["v"].values()) - {"1", "-1"}:
-        how = "on the chord of half-length" if family.get("chord") else "in the direction"
-        where += f" {how} {', '.join(family['v'].values())}"
-    return f"the {what} is taken {where}" + f", with {listed(fixed)}" * bool(fixed)
+    where, step = f"at {listed(family['x'])}", ", ".join(family["v"].values())
+    if family.get("chord"):
+        where = f"on the chord of half-length {step} round {listed(family['x'])}"
+    elif step not in ("1", "-1"):
+        where += f" in the direction {step}"
+    where += f", with {listed(fixed)}," * bool(fixed)
+    what = "slope" if kind == "lipschitz" else "curvature"
+    if family["t"] not in re.findall(
+        r"\w+", " ".join([*family["x"].values(), step, *map(str, fixed.values())])
+    ):
+        return f"the {what} {where} allows no better constant"
+    does = "is unbounded" if sharp == "inf" else "allows no better constant"
+    return f"the {what} {where} {does} as {family['t']} -> inf"
 
 
 def _convex_range(data: Json, proof: Any) -> Checked:

@@ -114,8 +114,12 @@ def measure(function: Function, family: Mapping[str, Any], kind: str, p: fmpq | 
         return placed.put(placed.shifted(term, terms.num(step)), x, v, u)
 
     if family.get("chord"):
-        inside = [at(domain, k) for k in {"lipschitz": (1, -1), "smooth": (_S,)}.get(kind, (1, 0, -1))]
-        change = (at(f, 1) - at(f, -1)) / 2 if kind == "lipschitz" else at(f, 1) + at(f, -1) - 2 * at(f)
+        inside = [
+            at(domain, k) for k in {"lipschitz": (1, -1), "smooth": (_S,)}.get(kind, (1, 0, -1))
+        ]
+        change = (
+            (at(f, 1) - at(f, -1)) / 2 if kind == "lipschitz" else at(f, 1) + at(f, -1) - 2 * at(f)
+        )
     else:
         parts = [part for test in wheres for part in (test.args if test.op == "and" else (test,))]
         stays = [
@@ -199,14 +203,22 @@ class _Placed:
             found = self.scope.number(node)
         if not mentioned(found) <= self.free:
             raise Rejected("a family's formulas are in t and in the params that it does not fix")
-        if found.shape and list(map(lowering.size, found.shape)) != list(map(lowering.size, name.shape)):
+        if found.shape and list(map(lowering.size, found.shape)) != list(
+            map(lowering.size, name.shape)
+        ):
             raise Rejected(f"the family's formula for {name.name} has the wrong shape")
-        self.defined.append(lowering.over("all", found.shape, lambda k: defined(lowering.entry(found, k))))
+        self.defined.append(
+            lowering.over("all", found.shape, lambda k: defined(lowering.entry(found, k)))
+        )
         if name.labels is not None:
             count = lowering.size(name.labels)
             for place in lowering.positions(found.shape):
                 label = lowering.entry(found, place)
-                if label.op != "num" or label.data.q != 1 or not 0 <= label.data < (count if isinstance(count, int) else 1):
+                if (
+                    label.op != "num"
+                    or label.data.q != 1
+                    or not 0 <= label.data < (count if isinstance(count, int) else 1)
+                ):
                     raise Rejected(f"a value of {name.name} is not in its range")
         return found
 

@@ -128,7 +128,9 @@ class Summit:
     The claim of the space has the constant 0, so that a reading's excess is the rate itself.
     """
 
-    def __init__(self, space: Space, start: Array, moving: Collection[str], deadline: float) -> None:
+    def __init__(
+        self, space: Space, start: Array, moving: Collection[str], deadline: float
+    ) -> None:
         self.space = space
         loose = np.array([symbol.data in moving for symbol in space.symbols])
         self.sampler = Sampler(space, np.random.default_rng(0), start[None, space.n :], loose)

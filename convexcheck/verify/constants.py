@@ -7,7 +7,7 @@ the claim with that formula. The kernel checks both ends.
 
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -32,7 +32,7 @@ from convexcheck.verify.outcome import Enclosure, Outcome
 from convexcheck.verify.questions.envelope import Envelope, Pool
 from convexcheck.verify.questions.formulas import formula, simplified
 from convexcheck.verify.questions.obstacles import FAILURES, Family, evidence, obstacle
-from convexcheck.verify.questions.rays import rays
+from convexcheck.verify.questions.rays import breaks, rays
 from convexcheck.verify.questions.samples import sample_rays, summit_families
 from convexcheck.verify.workers import checkpoint
 
@@ -125,27 +125,26 @@ class _Search:
             if found := obstacle(self.question, family, self.deadline):
                 self.pool.add(found)
                 if found.value is None:
-                    with suppress(Rejected):
-                        self._record("inf", [family], ("inf", None))
+                    self._unbounded([family])
                 elif self.from_below and formula(found.value) == "0" and not family.frame.params:
                     self._conclude(self._envelope(set()))
 
+    def _unbounded(self, families: list[Family]) -> None:
+        with suppress(Rejected):
+            self._record("inf", families, ("inf", None))
+
     def _read_formula(self) -> None:
         """First whatever may show that there is no constant, since that needs no proof."""
-        until = self._until(0.3)
-        for ray in self.rays[:1]:
-            self._take(ray.points() if self.from_below else ray.chords(), until)
-        for ray in self.rays:
-            self._take(ray.limits(), until)
+        lines = self.rays[:1]
         if not self.from_below and [k.shape for k in self.question.function.declarations] != [()]:
-            self._take(self._sampled(), self._until(0.15))
+            lines += sample_rays(self.question)
+        until = self._until(0.2)
+        for ray in () if self.from_below else lines:
+            if found := breaks(self.question, ray, until):
+                self._unbounded(found)
         for ray in self.rays:
-            self._take(ray.points(), self._until(0.1))
-
-    def _sampled(self) -> Iterator[Family]:
-        for ray in sample_rays(self.question):
-            yield from ray.chords()
-            yield from ray.limits()
+            self._take([*ray.points(), *ray.limits()], self._until(0.1))
+        self._take((family for ray in lines[1:] for family in ray.limits()), self._until(0.1))
 
     def _settled(self, fixed: set[str]) -> Envelope | None:
         """An envelope at which floats see no failure."""
@@ -169,7 +168,7 @@ class _Search:
     def _raised(self, fixed: set[str], setting: Setting, start: Any) -> Envelope | None:
         """Climb from a point at which the envelope fails, and take in the families at the top."""
         free = self._free(fixed)
-        plain = Space(Statement(self.question.function, self.question.claim.text.replace("?", "0")), setting)
+        plain = Space(with_constant(self.question, "0.0"), setting)
         with suppress(Undecided):
             summit = Summit(plain, start, fixed, self.deadline)
             if fixed and summit.height > _RUNAWAY * (1 + abs(summit.first_height)):
@@ -228,7 +227,10 @@ class _Search:
     # Both ends.
 
     def _conclude(self, envelope: Envelope, unless_done: bool = False) -> None:
-        if unless_done and self.safe[0] in vars(self.outcome.constant or Enclosure("", "")).values():
+        if (
+            unless_done
+            and self.safe[0] in vars(self.outcome.constant or Enclosure("", "")).values()
+        ):
             return
         with suppress(Rejected):
             self._record(envelope.sharp, [family for family, _ in envelope.parts], self.safe)
@@ -236,27 +238,37 @@ class _Search:
     def _record(self, sharp: str, families: list[Family], safe: tuple[str, Any]) -> None:
         """Make this the outcome, if the kernel accepts it."""
         question, shown = self.question, []
-        parts = sharp_parts(question, sharp)
+        parts = sharp_parts(question, sharp, len(families))
         for family, part in zip(families[: len(parts)], parts, strict=True):
             goals = sharp_goals(question, family.json, part)
             shown.append(evidence(family, goals, self._until(0.1)))
+            if family.chord and part is None:  # for the profile; the kernel does not read it
+                shown[-1]["near"] = family.place(self.pool.cell)
         lower, upper = (safe[0], sharp) if self.from_below else (sharp, safe[0])
         statement = {"kind": "constant", **question.to_json(), "lower": lower, "upper": upper}
         proof = {"safe": safe[1], "sharp": shown}
-        certificate = json.loads(json.dumps({"format": FORMAT, "statement": statement, "proof": proof}))
+        certificate = json.loads(
+            json.dumps({"format": FORMAT, "statement": statement, "proof": proof})
+        )
         checked = check(certificate)
         bracket: Bracket = checked.detail
         place = families[0].place(self.pool.cell) if len(families) == 1 else None
-        outcome = Outcome("proved", checked.reason, certificate, constant=Enclosure(lower, upper, place))
+        outcome = Outcome(
+            "proved", checked.reason, certificate, constant=Enclosure(lower, upper, place)
+        )
         self.outcome = replace(outcome, notes=_notes(bracket))
         if bracket.is_tight:
             raise _Answered
         last = next((a for a in self.attempts.values() if a.proof is None), Attempt())
         reason = "each end is certified, but they are more than a relative 1e-6 apart"
-        self.outcome = replace(self.outcome, verdict="unknown", reason=reason, tried=last.tried, stuck=last.stuck)
+        self.outcome = replace(
+            self.outcome, verdict="unknown", reason=reason, tried=last.tried, stuck=last.stuck
+        )
         checkpoint(self.outcome)
 
 
 def _notes(bracket: Bracket) -> tuple[str, ...]:
     names = ", ".join(bracket.worst_case_over)
-    return (f"this is the worst case over {names}; a given value may allow a better one",) * bool(names)
+    return (f"this is the worst case over {names}; a given value may allow a better one",) * bool(
+        names
+    )

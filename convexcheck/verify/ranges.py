@@ -134,7 +134,8 @@ class _Search:
         if len(self.function.declarations) > 2:
             lines += list(sample_rays(question, {self.name}))[:4]
         for ray in lines:
-            yield from (*ray.points(), *ray.limits(), *ray.chords())
+            yield from (*ray.points(), *ray.limits())
+            yield from (family for mark in ray.marks for family in ray.chords(mark))
 
     def _from_floats(self, span: Span) -> Iterator[Family]:
         claim = self._on(span, "strongly_convex(0)")
@@ -181,7 +182,9 @@ class _Search:
         statement = {"kind": "convex_range", **self.function.to_json(), "param": self.name}
         statement |= {key: [span.condition(self.name) for span, _ in parts[key]] for key in parts}
         proof = {key: [shown for _, shown in parts[key]] for key in parts}
-        certificate = json.loads(json.dumps({"format": FORMAT, "statement": statement, "proof": proof}))
+        certificate = json.loads(
+            json.dumps({"format": FORMAT, "statement": statement, "proof": proof})
+        )
         check(certificate)
         inner = [_ends(span) for span, _ in self.convex]
         return Range(inner, list(map(_ends, self.open + self.waiting)), certificate)

@@ -43,7 +43,9 @@ class Dent:
         )
 
 
-def dent(question: Statement, family: Family, param: Term, span: Span, deadline: float) -> Dent | None:
+def dent(
+    question: Statement, family: Family, param: Term, span: Span, deadline: float
+) -> Dent | None:
     """The question's function has the param in the span."""
     cell = admissible(question.function, family.frame.unroll)
     others = cell.without(param.free)

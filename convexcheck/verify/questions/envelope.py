@@ -131,4 +131,10 @@ class Pool:
 def _rank(part: tuple[Family, Term]) -> tuple[bool, int, int, bool, int]:
     family, value = part
     size = len(formula(value))
-    return not family.is_exact, size, len(family.fixed), family.moves, len(str(family.json))
+    return (
+        not family.is_exact,
+        size,
+        len(family.fixed),
+        family.moves_point or family.chord,
+        len(str(family.json)),
+    )

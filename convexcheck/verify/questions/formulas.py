@@ -117,7 +117,9 @@ def rounded(cell: Cell, term: Term, margin: fmpq, digits: int = 8) -> str | None
     for monomial in summands(terms.mul(*mixed)):
         own = terms.mul(*(part for part in factors(monomial) if part.free))
         groups[own] += terms.mul(number, *(part for part in factors(monomial) if not part.free))
-    shown = [_decimal(value, margin, digits, len(groups) > 1) * own for own, value in groups.items()]
+    shown = [
+        _decimal(value, margin, digits, len(groups) > 1) * own for own, value in groups.items()
+    ]
     return formula(terms.add(*shown) * rest)
 
 
@@ -128,7 +130,9 @@ def _decimal(number: Term, margin: fmpq, digits: int, keep_plain: bool) -> Term:
         return rational(found)
 
     near = surely(value, (256, 4096))
-    if not near or (keep_plain and (plain := snap(float(near), 1e-30)).height_bits() <= _PLAIN_BITS):
+    if not near or (
+        keep_plain and (plain := snap(float(near), 1e-30)).height_bits() <= _PLAIN_BITS
+    ):
         return terms.num(near and plain)
     places = digits - 1 - magnitude(near)
     far, start = ((near + abs(near) * share) * fmpq(10) ** places for share in (margin, 0))

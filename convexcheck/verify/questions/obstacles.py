@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ from convexcheck.kernel.codec import encode
 from convexcheck.kernel.constants import Goals
 from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.kernel.families import Measure, admissible, measure, positive
-from convexcheck.kernel.intervals import INF
+from convexcheck.kernel.intervals import INF, NIL
 from convexcheck.kernel.limits import limit
 from convexcheck.kernel.statement import Function, Statement
 from convexcheck.kernel.terms import ZERO, Term
@@ -88,10 +88,10 @@ class Family:
         return {*self.frame.sizes, *self.frame.params}
 
     @cached_property
-    def moves(self) -> bool:
-        """Does it depend on t?"""
+    def moves_point(self) -> bool:
+        """Does its point, or a param, depend on t?"""
         names: set[str] = set()
-        for array in (*self.x.values(), *self.v.values(), *self.frame.params.values()):
+        for array in (*self.x.values(), *self.frame.params.values()):
             entrywise(lambda term: names.update(term.free), array)
         return self.t.data in names
 
@@ -149,6 +149,19 @@ def obstacle(question: Statement, family: Family, deadline: float) -> Obstacle |
         return Obstacle(family, simplified(whole, value) if from_below else size_of(whole, value))
     except FAILURES:
         return None
+
+
+def is_break(question: Statement, family: Family) -> bool:
+    """Do these chords close in on a jump of f, or for smoothness on a kink inside its domain?"""
+    cell = admissible(question.function, family.frame.unroll)
+    try:
+        found = measured(question, family)
+        at_one_point = not family.moves_point or question.claim.kind == "lipschitz"
+        change = replace(found, ratio=found.ratio * found.length ** (1 if at_one_point else 2))
+        size = change.reach(cell)
+        return not isinstance(size, Term) or cell.sign(size) != NIL
+    except FAILURES:
+        return False
 
 
 def evidence(family: Family, goals: Goals, deadline: float) -> Json:

@@ -1,5 +1,6 @@
 """Families along a line, found from the formula: critical points, breakpoints and ends."""
 
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,7 +22,9 @@ from convexcheck.verify.questions.obstacles import (
     Family,
     Frame,
     entrywise,
+    is_break,
     measured,
+    obstacle,
     running,
     times,
 )
@@ -46,7 +49,10 @@ class Ray:
 
     def at(self, s: Term, half: Term | None = None) -> Family:
         """The derivative at s, or the chord from s - half to s + half."""
-        x = {k: entrywise(lambda a, d: a + times(s, d), self.base[k], self.step[k]) for k in self.base}
+        x = {
+            k: entrywise(lambda a, d: a + times(s, d), self.base[k], self.step[k])
+            for k in self.base
+        }
         v = {k: entrywise(lambda d: times(half or ONE, d), self.step[k]) for k in self.base}
         return Family(self.t, self.frame, x, v, chord=half is not None)
 
@@ -91,7 +97,8 @@ class Ray:
             elif part.op == "max":
                 switches += [a - b for a, b in combinations(part.args[:4], 2)]
         branches = (branch for switch in switches[:24] for branch in self._branches(switch))
-        return self._roots(branches)[:_MOST_MARKS]
+        found = self._roots(branches)[:_MOST_MARKS]
+        return sorted(found, key=lambda mark: self._cell.enclose(mark)[:2])
 
     @cached_property
     def _features(self) -> list[Term]:
@@ -126,7 +133,9 @@ class Ray:
 
     def _steps(self, mark: Term) -> list[Term]:
         """Steps from a mark, some of which stay clear of the other marks whatever the params."""
-        gaps = [tidy(self._cell, other - mark) for other in (ZERO, *self.marks) if other is not mark]
+        gaps = [
+            tidy(self._cell, other - mark) for other in (ZERO, *self.marks) if other is not mark
+        ]
         symbolic = [gap for gap in gaps if gap.free]
         return list(dict.fromkeys([ONE, -ONE, *symbolic[:3], *(-gap for gap in symbolic[:1])]))
 
@@ -147,18 +156,29 @@ class Ray:
                 if mark.free:
                     yield self.at(mark + step * t)
 
-    def chords(self) -> Iterator[Family]:
-        """Ever shorter chords across each mark, and from it."""
-        for mark in self.marks:
-            for step in self._steps(mark):
-                half = step / self.t
-                yield from (self.at(mark, half), self.at(mark + half, half))
+    def chords(self, mark: Term) -> Iterator[Family]:
+        """Ever shorter chords across a mark, and then from it."""
+        halves = [step / self.t for step in self._steps(mark)]
+        yield from (self.at(mark, half) for half in halves if half is not -1 / self.t)
+        yield from (self.at(mark + half, half) for half in halves)
 
     def where(self, levels: Iterable[Term], is_exact: bool) -> Iterator[Family]:
         """The points at which a feature, or s itself, has one of these values."""
         pairs = product([*self._features, self.t], levels)
         for root in self._roots(feature - level for feature, level in pairs):
             yield replace(self.at(root), is_exact=is_exact)
+
+
+def breaks(question: Statement, ray: Ray, deadline: float) -> list[Family]:
+    """For each kink or jump on a line that leaves the question no constant, chords that show it."""
+
+    def shows(family: Family) -> bool:
+        if time.monotonic() > deadline or not is_break(question, family):
+            return False
+        found = obstacle(question, family, deadline)
+        return found is not None and found.value is None
+
+    return [family for mark in ray.marks if (family := next(filter(shows, ray.chords(mark)), None))]
 
 
 def rays(question: Statement) -> list[Ray]:

@@ -175,5 +175,7 @@ def _scaled(space: Space, row: Row, free: Collection[str]) -> Iterator[Row]:
     yield x
     if space.n > 1 and set(x) != {ZERO}:
         pairs = zip(space.symbols, row, strict=True)
-        for symbol, value in [(c, k) for c, k in pairs if c.data in free and not c.args and k is not ZERO][:2]:
+        for symbol, value in [
+            (c, k) for c, k in pairs if c.data in free and not c.args and k is not ZERO
+        ][:2]:
             yield from ([times(c, (symbol / value) ** k) for c in x] for k in (1, -1))

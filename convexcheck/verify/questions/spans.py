@@ -46,7 +46,9 @@ class Span:
 
     @staticmethod
     def of(interval: Interval) -> "Span":
-        low, high = (Cut.at(terms.num(end)) if isinstance(end, fmpq) else None for end in interval[:2])
+        low, high = (
+            Cut.at(terms.num(end)) if isinstance(end, fmpq) else None for end in interval[:2]
+        )
         return Span(low, high, interval.low_open or not low, interval.high_open or not high)
 
     @property
@@ -102,7 +104,9 @@ class Span:
         )
         if low and high and low.near >= high.near and not (self.is_point and low is self.low):
             return None
-        return Span(low, high, self.low_open and low is self.low, self.high_open and high is self.high)
+        return Span(
+            low, high, self.low_open and low is self.low, self.high_open and high is self.high
+        )
 
     def grid(self) -> Iterator[fmpq]:
         """Values in it, of many scales, from left to right."""
