@@ -36,6 +36,8 @@ class TermPrinter:
     def piece(self, term: Term) -> Piece:
         if term in self.spelling.abbreviations:
             return self.spelling.abbreviations[term]
+        if (simpler := self._simpler(term)) is not term:
+            return self.piece(simpler)
         op, args = term.op, term.args
         match op:
             case "num":
@@ -76,6 +78,19 @@ class TermPrinter:
                 return Piece(r"\text{undefined}")
         return self._condition(term)
 
+    def _simpler(self, term: Term) -> Term:
+        """Without the marks of a machine: (e^x)^2, |x|^2 and |x^2|."""
+        inner = term.args[0] if term.op in ("pow", "rpow", "abs") else term
+        if inner is term or not self.spelling.abbreviations.keys().isdisjoint((term, inner)):
+            return term
+        if term.op == "abs":
+            return inner if inner.op == "pow" and inner.data % 2 == 0 else term
+        if inner.op == "call" and inner.data == "exp":
+            return terms.exp((term.data or term.args[1]) * inner.args[0])
+        if inner.op == "abs" and term.op == "pow" and term.data % 2 == 0:
+            return inner.args[0] ** term.data
+        return term
+
     def _product(self, term: Term) -> Piece:
         weight, rest = split_coefficient(term)
         if (
@@ -87,7 +102,7 @@ class TermPrinter:
             return least if weight == -1 else pieces.product([pieces.number(-weight), least])
         above, below = [], []
         named = rest in self.spelling.abbreviations
-        for factor in [rest] if named else sorted(factors(rest), key=self._rank):
+        for factor in [rest] if named else sorted(map(self._simpler, factors(rest)), key=self._rank):
             if factor.op == "pow" and factor.data < 0 and factor not in self.spelling.abbreviations:
                 below.append(self.piece(factor.args[0] ** -factor.data))
             else:

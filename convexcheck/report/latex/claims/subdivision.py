@@ -1,0 +1,60 @@
+"""Proofs that cut a range into parts. Each is told in one sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from flint import fmpq
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.signs import Proof
+from convexcheck.kernel.terms import Term
+from convexcheck.report.latex.claims.writer import Writer, within
+from convexcheck.report.latex.layout import listed
+
+_MOST_CASES, _MOST_CUTS = 5, 8
+
+
+def _leaves(proof: Proof) -> Iterator[Proof]:
+    if proof is None or proof["rule"] != "split":
+        yield proof
+    else:
+        yield from _leaves(proof["yes"])
+        yield from _leaves(proof["no"])
+
+
+def subdivides(part: Any) -> bool:
+    """Does a proof, or a certificate's JSON, hold a subdivision?"""
+    if isinstance(part, dict) and part.get("rule") in ("boxes", "split"):
+        if part["rule"] == "boxes" or len(list(_leaves(part))) > _MOST_CASES:
+            return True
+    if isinstance(part, dict | list):
+        return any(map(subdivides, part.values() if isinstance(part, dict) else part))
+    return False
+
+
+def told(write: Writer, cell: Cell, test: Term, proof: dict[str, Any]) -> str:
+    """The sentence, or nothing if the proof does not start with a subdivision."""
+    if proof["rule"] == "boxes":
+        return _boxes(write, cell, proof)
+    if (count := len(list(_leaves(proof)))) > _MOST_CASES:
+        return (
+            f"This is checked by machine, in exact arithmetic, on each of {count} parts of its "
+            f"range, which {write.certificate} lists."
+        )
+    return ""
+
+
+def _boxes(write: Writer, cell: Cell, proof: dict[str, Any]) -> str:
+    symbols, cuts = proof["symbols"], [cut for cut in proof["cuts"] if cut is not None]
+    spans = [f"${within(write(x), cell.enclose(x)) or write(x)}$" for x in symbols]
+    start = "This is checked by machine, with interval arithmetic"
+    if not cuts:
+        return f"{start} over {listed(spans)}." if spans else f"{start}."
+    if len(symbols) == 1 and len(cuts) <= _MOST_CUTS:
+        points = [f"${write(terms.num(at))}$" for at in sorted(fmpq(cut[1]) for cut in cuts)]
+        return f"{start} on the parts of {spans[0]} that are cut at {listed(points)}."
+    parts = "intervals" if len(symbols) == 1 else "boxes"
+    return f"{start} on {len(cuts) + 1} {parts} that cover {listed(spans)}; {write.certificate} lists them."

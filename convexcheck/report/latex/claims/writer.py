@@ -1,0 +1,185 @@
+"""The letters in use at some point of a proof, and terms printed with them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from copy import copy
+
+from flint import fmpq
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.expr import Expr, walk
+from convexcheck.kernel.functions import PRIMITIVES
+from convexcheck.kernel.intervals import Interval
+from convexcheck.kernel.lines import Lines, direction
+from convexcheck.kernel.lower import Lowering
+from convexcheck.kernel.statement import Function
+from convexcheck.kernel.terms import Term
+from convexcheck.report.latex import pieces
+from convexcheck.report.latex.as_written import call
+from convexcheck.report.latex.formulas import Notation
+from convexcheck.report.latex.layout import listed, text
+from convexcheck.report.latex.measure import width
+from convexcheck.report.latex.pieces import Piece
+
+_MOST_NODES, _MOST_CHARACTERS = 600, 12_000  # of one printed term, and of all those of a proof
+_WIDE, _WORTH_A_NAME = 24.0, 4.5  # ems
+
+
+class TooLong(Exception):
+    """No reader would want this on a page."""
+
+
+def bulk(root: Term | Expr, atoms: object = ()) -> int:
+    """The number of nodes when it is written out. Shared parts may make that huge."""
+    sizes: dict[Term | Expr, int] = {}
+    for part in terms.subterms(root) if isinstance(root, Term) else walk(root):
+        short = isinstance(atoms, dict) and part in atoms
+        sizes[part] = 1 if short else 1 + sum(sizes[arg] for arg in part.args)
+    return sizes[root]
+
+
+class Writer:
+    """Call it on a term for its LaTeX. A symbol that a certificate brings in gets a free letter."""
+
+    def __init__(self, function: Function, certificate_path: str | None = None) -> None:
+        self.function, self.notation = function, Notation.of(function)
+        self.f = self.notation.fresh("f", r"\ell", "F")
+        calls = {part.data for part in walk(function.expr) if part.op == "call"}
+        self.hyperbolic = not calls.isdisjoint(("sinh", "cosh", "tanh"))
+        self.depth = 0  # of lists within lists
+        self.certificate = "the certificate" + (
+            rf" \texttt{{{text(certificate_path)}}}" if certificate_path else ""
+        )
+        self._printed = Counter[str]()  # shared by all forks
+
+    def fork(self) -> Writer:
+        """A writer for a part of the proof, whose new letters are free again after it."""
+        other = copy(self)
+        other.notation = copy(self.notation)
+        other.notation.spellings = dict(self.notation.spellings)
+        other.notation.abbreviations = dict(self.notation.abbreviations)
+        return other
+
+    def afresh(self) -> Writer:
+        """A fork for another attempt at the proof, with the whole allowance of characters."""
+        other = self.fork()
+        other._printed = Counter()
+        return other
+
+    def call(self, name: str, argument: Term) -> str:
+        """A function of the table at a term."""
+        return self.notation(call(name, [Piece(self(argument))], self.notation))
+
+    def length(self, term: Term) -> float:
+        """How much there is to read in a term, in ems, as if no fraction were stacked."""
+        return bulk(term, self.notation.abbreviations) / 2
+
+    def letter(self, name: str, *wishes: str) -> str:
+        """Give a symbol a new letter."""
+        found = self.notation.spellings[name] = self.notation.fresh(*wishes)
+        return found
+
+    def keep_as_written(self, unroll: bool) -> None:
+        """Print a norm, a sigmoid and the like by name, though the kernel has unfolded them."""
+        lowering = Lowering(unroll=unroll)
+        for part in walk(self.function.expr):
+            named = part.op == "matmul" or (part.op == "call" and part.data not in PRIMITIVES)
+            closed = not part.shape and all(name.role != "bound" for name in part.names)
+            if named and closed and part.varies and bulk(part) < 30:
+                term = lowering.whole(part)
+                if term.op != "sym":
+                    self.notation.abbreviations.setdefault(term, self.notation.piece(part))
+
+    def directions(self, lines: Lines) -> str:
+        """Name the direction of a line, and its norms."""
+        names = [direction(name) for name in lines.variables]
+        if len(names) == 1 and names[0] not in self.notation.spellings:
+            self.letter(names[0], "v", "w", "h", "d")
+        for name in lines.variables:
+            dotted = rf"\dot{{{self(terms.sym(name))}}}"
+            self.notation.spellings.setdefault(direction(name), dotted)
+        whole = tupled([self.notation.name(name) for name in names])
+        if any(lines.variables.values()):
+            for p in (fmpq(1), fmpq(2), None):
+                self.notation.abbreviations[lines.norm(p)] = Piece(norm(whole, p))
+            square = pieces.power(Piece(norm(whole, fmpq(2))), Piece("2"))
+            self.notation.abbreviations[lines.norm(fmpq(2)).args[0]] = square
+        return whole
+
+    def __call__(self, term: Term) -> str:
+        found = self._tex(term)
+        self._printed["characters"] += len(found)
+        if self._printed["characters"] > _MOST_CHARACTERS:
+            raise TooLong
+        return found
+
+    def _tex(self, term: Term) -> str:
+        if bulk(term, self.notation.abbreviations) > _MOST_NODES:
+            raise TooLong
+        for name in sorted(term.free - self.notation.spellings.keys()):
+            self.letter(name, *("ijkl" if name.startswith("%") else "uwsqy"))
+        return self.notation(term)
+
+    def width(self, term: Term) -> float:
+        try:
+            return width(self.fork()._tex(term))
+        except TooLong:
+            return float(_MOST_NODES)
+
+    def naming(self, *roots: Term) -> str:
+        """Give names to long parts that occur more than once. Returns the sentence that does so."""
+        definitions: list[Term] = []
+        while len(definitions) < 4 and sum(map(self.width, roots)) > _WIDE:
+            gains = {
+                part: (uses - 1) * own
+                for part, uses in self._uses(*roots).items()
+                if uses > 1 and (own := self.width(part)) > _WORTH_A_NAME
+            }
+            if not gains:
+                break
+            definitions.append(max(gains, key=gains.__getitem__))
+            name = self.notation.fresh("A", "B", "C", "D", "S")
+            self.notation.abbreviations[definitions[-1]] = Piece(name)
+        equations = []
+        for part in sorted(definitions, key=bulk):
+            name = self.notation.abbreviations.pop(part).tex
+            equations.append(f"${name} = {self(part)}$")
+            self.notation.abbreviations[part] = Piece(name)
+        return f"Write {listed(equations)}." if equations else ""
+
+    def _uses(self, *roots: Term) -> dict[Term, int]:
+        """How often each part is printed that could have a name: a value, with no index free."""
+        uses = Counter(roots)
+        for part in reversed(list(terms.subterms(*roots))):
+            if part not in self.notation.abbreviations:
+                for arg in part.args:
+                    uses[arg] += uses[part]
+        return {
+            part: count
+            for part, count in uses.items()
+            if part.op in ("add", "call", "rpow", "sum", "abs", "max", "top")
+            and part not in self.notation.abbreviations
+            and not any(name[0] in "%#" for name in part.free)
+        }
+
+
+def tupled(parts: list[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+
+
+def norm(inside: str, p: fmpq | None) -> str:
+    order = r"\infty" if p is None else str(p)
+    return rf"\lVert {inside} \rVert_{{{order}}}"
+
+
+def within(subject: str, side: Interval) -> str:
+    """That something lies in an interval, or nothing if that has no short ends."""
+    low, high = (
+        pieces.number(end).tex if isinstance(end, fmpq) and end.height_bits() < 24 else ""
+        for end in (side.low, side.high)
+    )
+    above, below = ("<" if is_open else r"\le" for is_open in (side.low_open, side.high_open))
+    if low and not high:
+        return f"{subject} {'>' if side.low_open else chr(92) + 'ge'} {low}"
+    return f"{low} {above} " * bool(low) + f"{subject} {below} {high}" if high else ""
