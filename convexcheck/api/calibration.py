@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any
@@ -13,27 +14,43 @@ from convexcheck.bridges.sympy import rational, to_sympy
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
 from convexcheck.learning import complexity, tasks
-from convexcheck.learning.calibration.certified import Certified
+from convexcheck.learning.calibration.certified import USUAL_POINTS, Certified
 from convexcheck.learning.calibration.function import DEFAULT_TOLERANCE, CalibrationFunction
 from convexcheck.learning.calibration.inputs import exact_number, positive_number
-from convexcheck.learning.calibration.margin import PsiTransform
+from convexcheck.learning.calibration.margin import PsiTransform, Summary
 from convexcheck.learning.complexity import Constants, Guarantee, Row
 from convexcheck.report import calibration as report
 from convexcheck.report import psi as psi_report
+from convexcheck.report.latex import calibration as typeset
+from convexcheck.report.latex.document import document
+from convexcheck.report.latex.notebook import Typeset
+from convexcheck.report.latex.psi import psi_blocks
 from convexcheck.verify.catalogue import define
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Json, Verdict
 
 
-class Value:
+class _Derived(Typeset):
+    @abstractmethod
+    def _blocks(self) -> Iterable[str]: ...
+
+    def latex(self, standalone: bool = False, label: str | None = None) -> str:
+        r"""The derivation, as a fragment for \input or a document. `label` is the key for \ref."""
+        return document(self._blocks(), standalone, label)
+
+
+class Value(_Derived):
     """A number between `lower` and `upper`, as the kernel checked.
 
     If they are equal it is `exact`, and compares with numbers as that number does.
     """
 
-    def __init__(self, certified: Certified) -> None:
-        self.certified = certified
+    def __init__(self, source: CalibrationFunction | PsiTransform, certified: Certified) -> None:
+        self._source, self._certified = source, certified
         self.lower, self.upper = _sympy(certified.lower), _sympy(certified.upper)
         self.witness, self.certificate = certified.witness, certified.certificate
+
+    def _blocks(self) -> Iterable[str]:
+        return _derivation(self._source, self._certified)
 
     @property
     def exact(self) -> bool:
@@ -47,9 +64,9 @@ class Value:
         if isinstance(other, Value):
             return (self.lower, self.upper) == (other.lower, other.upper)
         if other == sp.oo:
-            return self.certified.lower is None
+            return self._certified.lower is None
         try:
-            return self.exact and bool(self.certified.lower == exact_number(other, "a number"))
+            return self.exact and bool(self._certified.lower == exact_number(other, "a number"))
         except BadInput:
             return NotImplemented
 
@@ -57,47 +74,55 @@ class Value:
         return hash(self.lower if self.exact else (self.lower, self.upper))
 
     def __repr__(self) -> str:
-        return report.enclosure(self.certified)
+        return report.enclosure(self._certified)
 
 
-class SampleSize(int):
+class SampleSize(int, _Derived):
     """A number of steps that is enough. Its repr states the guarantee with its assumptions."""
 
-    guarantee: Guarantee
+    _source: CalibrationFunction | PsiTransform
+    _guarantee: Guarantee
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return self.guarantee.assumptions
+        return tuple(assumption.text for assumption in self._guarantee.assumptions)
+
+    def _blocks(self) -> Iterable[str]:
+        return _derivation(self._source, self._guarantee.envelope, self._guarantee)
 
     def __repr__(self) -> str:
-        return report.guarantee_text(self.guarantee)
+        return report.guarantee_text(self._guarantee)
 
     def __str__(self) -> str:
         return int.__repr__(self)
 
 
-class Calibration:
+class Calibration(_Derived):
     """H(eps): the least excess surrogate risk of scores whose excess task risk is eps or more."""
 
     def __init__(self, function: CalibrationFunction) -> None:
-        self.function = function
+        self._function = function
 
     def __call__(self, eps: Any) -> Value:
-        return Value(self.function.value(positive_number(eps, "eps", or_zero=True)))
+        return Value(
+            self._function, self._function.value(positive_number(eps, "eps", or_zero=True))
+        )
 
     def envelope(self, eps: Any) -> Value:
         """The greatest convex function under H, at eps."""
-        return Value(self.function.envelope(positive_number(eps, "eps", or_zero=True)))
+        return Value(
+            self._function, self._function.envelope(positive_number(eps, "eps", or_zero=True))
+        )
 
     @property
     def level(self) -> Value:
         """The greatest eps with H(eps) = 0. If positive, its witness shows the inconsistency."""
-        return Value(self.function.level)
+        return Value(self._function, self._function.level)
 
     @property
     def consistency(self) -> Verdict:
         """The verdict on the claim that the level is 0."""
-        return self.function.consistency
+        return self._function.consistency
 
     def constants(self, R: Any = 1, Q_max: Any = 1) -> tuple[float, float]:
         """D and M of the quadratic surrogate.
@@ -116,11 +141,11 @@ class Calibration:
         asking for one is `BadInput`.
         """
         eps = positive_number(eps, "eps")
-        found = complexity.guarantee(self.function, eps, self._constants(D, M, R, Q_max))
+        found = complexity.guarantee(self._function, eps, self._constants(D, M, R, Q_max))
         hint = ""
         if found.steps is None:
             hint = f", and the level of consistency is {self.level}. Ask for an eps above it."
-        return _sample_size(found, hint)
+        return _sample_size(self._function, found, hint)
 
     def surrogate_samples_needed(
         self, eps: Any, D: Any = None, M: Any = None, *, R: Any = 1, Q_max: Any = 1
@@ -130,54 +155,69 @@ class Calibration:
         return complexity.surrogate_steps(positive_number(eps, "eps"), constants)
 
     def _constants(self, D: Any, M: Any, R: Any, Q_max: Any) -> Constants:
-        return complexity.constants(self.function, D, M, R, Q_max)
+        return complexity.constants(self._function, D, M, R, Q_max)
 
     def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """Draw H and its envelope, save them if there is a path, and return the figure."""
-        function = self.function
+        function = self._function
         return _drawn(function.curve(), function.level.lower, report.title(function), path, ax)
 
+    def _blocks(self) -> Iterable[str]:
+        """The level, and a few values unless each takes a search of seconds."""
+        function = self._function
+        points = USUAL_POINTS if function.reach and not function.is_slow else ()
+        found = [function.value(share * function.reach) for share in points]
+        return typeset.calibration_blocks(function, [function.level, *found])
+
     def __repr__(self) -> str:
-        return "\n".join(report.problem_lines(self.function))
+        return "\n".join(report.problem_lines(self._function))
 
 
-class Psi:
+class Psi(_Derived):
     """The psi-transform of a margin loss: psi(excess 0-1 risk) <= excess surrogate risk."""
 
     def __init__(self, transform: PsiTransform) -> None:
-        self.transform = transform
+        self._transform = transform
 
     def __call__(self, eps: Any) -> Value:
-        return Value(self.transform.value(positive_number(eps, "eps", or_zero=True)))
+        return Value(
+            self._transform, self._transform.value(positive_number(eps, "eps", or_zero=True))
+        )
 
     @property
     def expr(self) -> Any:
         """The closed form in SymPy, proved for 0 < eps < 1; or None if none was found."""
-        form = self.transform.closed_form
+        form = self._transform.closed_form
         return form and to_sympy(Function(form.formula).expr)
 
     @property
     def certificate(self) -> Json | None:
         """The proof of the closed form."""
-        form = self.transform.closed_form
+        form = self._transform.closed_form
         return form.certificate if form else None
 
     def samples_needed(self, eps: Any, D: Any, M: Any) -> SampleSize:
         """The least n > 4 D^2 M^2 / psi(eps)^2, for an excess 0-1 risk below eps."""
-        constants = complexity.constants(self.transform, D, M, None, None)
-        found = complexity.guarantee(self.transform, positive_number(eps, "eps"), constants)
-        return _sample_size(found, ". Is the loss calibrated?")
+        constants = complexity.constants(self._transform, D, M, None, None)
+        found = complexity.guarantee(self._transform, positive_number(eps, "eps"), constants)
+        return _sample_size(self._transform, found, ". Is the loss calibrated?")
 
     def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """Draw psi, save it if there is a path, and return the figure."""
-        return _drawn(self.transform.curve(), None, self.transform.function.formula, path, ax)
+        return _drawn(self._transform.curve(), None, self._transform.function.formula, path, ax)
+
+    def _blocks(self) -> Iterable[str]:
+        return psi_blocks(self._transform.summary())
 
     def __repr__(self) -> str:
-        return psi_report.psi_report(self.transform.summary())
+        return psi_report.psi_report(self._transform.summary())
 
 
-class Comparison(tuple[Row, ...]):
+class Comparison(tuple[Row, ...], _Derived):
     """One row for each task. It prints as a table."""
+
+    def _blocks(self) -> Iterable[str]:
+        return typeset.comparison_blocks(self)
 
     def __repr__(self) -> str:
         return report.comparison_report(self)
@@ -247,6 +287,14 @@ def _sympy(bound: fmpq | None) -> Any:
     return sp.oo if bound is None else rational(bound)
 
 
+def _derivation(
+    source: CalibrationFunction | PsiTransform, found: Certified, *guarantees: Guarantee
+) -> Iterable[str]:
+    if isinstance(source, PsiTransform):
+        return psi_blocks(Summary(source.function, None, (found,)), guarantees)
+    return typeset.calibration_blocks(source, [found], guarantees)
+
+
 def _drawn(
     curve: Sequence[Certified],
     level: fmpq | None,
@@ -262,12 +310,14 @@ def _drawn(
     return drawn
 
 
-def _sample_size(found: Guarantee, hint: str) -> SampleSize:
+def _sample_size(
+    source: CalibrationFunction | PsiTransform, found: Guarantee, hint: str
+) -> SampleSize:
     if found.steps is None:
         raise BadInput(
             f"no number of samples is known to bring the excess task risk below {found.eps}: the "
             f"envelope of H there is {report.enclosure(found.envelope)}{hint}"
         )
     size = SampleSize(found.steps)
-    size.guarantee = found
+    size._source, size._guarantee = source, found
     return size

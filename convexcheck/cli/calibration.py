@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from flint import fmpq
@@ -22,6 +23,9 @@ from convexcheck.learning.calibration.inputs import positive_number
 from convexcheck.learning.calibration.margin import PsiTransform
 from convexcheck.report import calibration as report
 from convexcheck.report import psi as psi_report
+from convexcheck.report.latex.calibration import calibration_blocks, comparison_blocks
+from convexcheck.report.latex.document import document
+from convexcheck.report.latex.psi import psi_blocks
 from convexcheck.report.terminal import function_header
 from convexcheck.verify.catalogue import define
 
@@ -72,6 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"the relative width at which branch and bound stops (default: {DEFAULT_TOLERANCE})",
     )
     options.add_plot(parser)
+    options.add_latex(parser)
     options.add_timeout(parser, per="value that needs an open-ended search")
     options.add_certificates(parser)
     options.add_json(parser)
@@ -103,13 +108,16 @@ def _task(args: argparse.Namespace, points: list[fmpq]) -> None:
             readings.append(report.Reading(function.value(eps), function.envelope(eps), guarantee))
             advance()
         level = function.level
-    results = _saved(folder, [found for r in readings for found in (r.value, r.envelope)] + [level])
+    found = [each for reading in readings for each in (reading.value, reading.envelope)] + [level]
+    guarantees = [reading.guarantee for reading in readings if reading.guarantee]
+    results = _saved(folder, found)
+    _write_latex(args, calibration_blocks(function, found, guarantees))
     if args.plot:
         _plot(args, function.curve(), level.lower, report.title(function))
     if not args.json:
         options.print_text(report.calibration_report(function, readings))
         return
-    document = {
+    answers = {
         "task": function.task.name,
         "surrogate": function.statement["surrogate"],
         "scores": args.scores or "free",
@@ -117,8 +125,8 @@ def _task(args: argparse.Namespace, points: list[fmpq]) -> None:
         "consistency": function.consistency,
         "results": results,
     }
-    samples = [report.guarantee_json(r.guarantee) for r in readings if r.guarantee]
-    options.print_json({**document, "samples": samples} if samples else document)
+    samples = list(map(report.guarantee_json, guarantees))
+    options.print_json({**answers, "samples": samples} if samples else answers)
 
 
 def _margin(args: argparse.Namespace, points: list[fmpq]) -> None:
@@ -133,12 +141,13 @@ def _margin(args: argparse.Namespace, points: list[fmpq]) -> None:
         for value in summary.values
         if constants
     ]
-    document = psi.saved(folder, "psi", summary)
+    answers = psi.saved(folder, "psi", summary)
+    _write_latex(args, psi_blocks(summary, guarantees))
     if args.plot:
         _plot(args, transform.curve(), None, function.formula)
     if args.json:
         samples = {"samples": list(map(report.guarantee_json, guarantees))} if guarantees else {}
-        options.print_json({"margin": function.to_json(), **document, **samples})
+        options.print_json({"margin": function.to_json(), **answers, **samples})
     else:
         text = psi_report.psi_report(summary, guarantees)
         options.print_text(f"{function_header(function)}\n{text}")
@@ -168,6 +177,7 @@ def _compare(args: argparse.Namespace, points: list[fmpq]) -> None:
         for task, scores in complexity.growing_tasks(args.compare):
             rows.append(complexity.row(task, scores, eps, *bounds))
             advance()
+    _write_latex(args, comparison_blocks(rows))
     envelopes = _saved(folder, [row.guarantee.envelope for row in rows])
     if args.json:
         options.print_json({"results": list(map(report.row_json, rows, envelopes))})
@@ -212,6 +222,10 @@ def _saved(folder: options.CertificateFolder, found: Sequence[Certified]) -> lis
         report.certified_json(each, folder.save(each.quantity, number, each.certificate))
         for number, each in enumerate(found, 1)
     ]
+
+
+def _write_latex(args: argparse.Namespace, blocks: Iterator[str]) -> None:
+    options.write_latex(args, partial(document, blocks))
 
 
 def _plot(

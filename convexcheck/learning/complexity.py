@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -25,16 +25,35 @@ from convexcheck.learning.tasks import Task
 
 MAX_BITS = 10
 
+
+class Assumption(NamedTuple):
+    text: str
+    latex: str
+
+    @staticmethod
+    def in_words(text: str) -> Assumption:
+        return Assumption(text, text)
+
+
 _SGD = (
-    "each step uses a fresh sample, and the step size is 2D/(M sqrt(n))",
-    "the scores are linear in the parameters",
-    "the stochastic gradients g have E|g|^2 <= M^2 on the ball of radius D round 0",
+    Assumption(
+        "each step uses a fresh sample, and the step size is 2D/(M sqrt(n))",
+        r"each step uses a fresh sample, and the step size is $2D/(M\sqrt{n})$",
+    ),
+    Assumption.in_words("the scores are linear in the parameters"),
+    Assumption(
+        "the stochastic gradients g have E|g|^2 <= M^2 on the ball of radius D round 0",
+        r"the stochastic gradients have $\mathbb{E}\lVert\cdot\rVert^2 \le M^2$ on the ball of "
+        "radius $D$ about the origin",
+    ),
 )
-_BAYES = (
+_BAYES = Assumption.in_words(
     "that ball holds parameters whose surrogate risk is the least over all score functions "
     "(false on separable data, for a surrogate that never reaches its infimum)"
 )
-_FIRST = "the excess task risk is over the best label that the scores can predict"
+_FIRST = Assumption.in_words(
+    "the excess task risk is over the best label that the scores can predict"
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +62,7 @@ class Constants:
 
     D: fmpq
     M: fmpq
-    assumptions: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,7 +77,7 @@ class Guarantee:
     envelope: Certified
     steps: int | None
     surrogate_steps: int
-    assumptions: tuple[str, ...]
+    assumptions: tuple[Assumption, ...]
 
 
 @dataclass(frozen=True)
@@ -131,8 +150,15 @@ def quadratic_constants(function: CalibrationFunction, R: fmpq, Q_max: fmpq) -> 
     D = math.sqrt(r * k) * largest * float(Q_max) / least
     M = most**2 * D * float(R) ** 2 / k + most * largest * float(R) / math.sqrt(k)
     assumptions = (
-        f"the features have |psi(x)| <= R = {R}",
-        f"P(y | x) = <w_y, psi(x)> with sum |w_y| <= Q_max = {Q_max}",
+        Assumption(
+            f"the features have |psi(x)| <= R = {R}",
+            rf"the features have $\lVert\psi(x)\rVert \le {R}$",
+        ),
+        Assumption(
+            f"P(y | x) = <w_y, psi(x)> with sum |w_y| <= Q_max = {Q_max}",
+            rf"$P(y \mid x) = \langle w_y, \psi(x)\rangle$ "
+            rf"with $\sum_y \lVert w_y\rVert \le {Q_max}$",
+        ),
     )
     return Constants(exact_number(f"{D:.14g}", "D"), exact_number(f"{M:.14g}", "M"), assumptions)
 

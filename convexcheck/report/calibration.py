@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from flint import arb, fmpq
 
-from convexcheck.kernel.calibration.conic import Conic
 from convexcheck.kernel.calibration.surrogates import FORMULAS, QUADRATIC, named
 from convexcheck.learning.calibration.certified import Certified
 from convexcheck.learning.calibration.function import CalibrationFunction
@@ -79,7 +78,7 @@ def problem_lines(function: CalibrationFunction) -> list[str]:
     problem = function.problem
     scores = "free"
     if function.scores is not None:
-        scores = f"F theta, for a {problem.k} by {len(function.scores[0])} matrix F"
+        scores = f"F theta, where F is {problem.k} by {len(function.scores[0])}"
     ties = _TIES[problem.ties]
     if len(function.cover.labels) < problem.k:
         ties += f", which can only be one of {_listed(list(map(str, function.cover.labels)))}"
@@ -155,7 +154,7 @@ def calibration_report(function: CalibrationFunction, readings: Sequence[Reading
     rows = [["eps", "H(eps)", "envelope"]]
     rows += [[number(r.value.eps), enclosure(r.value), enclosure(r.envelope)] for r in readings]
     lines = value_table(rows, [reading.guarantee for reading in readings if reading.guarantee])
-    if isinstance(function.problem.surrogate, Conic):
+    if function.is_slow:
         lines += ["", "A smaller --tolerance and a longer --timeout narrow the enclosures."]
     return "\n".join([*problem_lines(function), *level_lines(function), "", *lines])
 
@@ -174,7 +173,7 @@ def _constants_text(found: Guarantee) -> str:
 
 def _assumption_lines(found: Guarantee, constants: str) -> list[str]:
     head = f"For averaged projected SGD with {constants}, assuming that"
-    return [head, *(f"  - {assumption}" for assumption in found.assumptions)]
+    return [head, *(f"  - {assumption.text}" for assumption in found.assumptions)]
 
 
 def comparison_report(rows: Sequence[Row]) -> str:
@@ -206,7 +205,7 @@ def guarantee_json(found: Guarantee) -> Json:
         "M": str(found.constants.M),
         "n": found.steps,
         "surrogate_n": found.surrogate_steps,
-        "assumptions": list(found.assumptions),
+        "assumptions": [assumption.text for assumption in found.assumptions],
     }
 
 

@@ -32,9 +32,8 @@ def compare(name, L, eps):
     if not (value.exact and np.isclose(float(value), plain[0], rtol=1e-4)):
         raise RuntimeError(f"{name}: {value} against {plain[0]}")
     above = float(value.lower / (eps**2 / (4 * k)))
-    print(
-        f"{name}: H({eps}) is {above:.3f} times Theorem 7's bound; {ours:.3f} s against {theirs:.1f} s"
-    )
+    print(f"{name}: H({eps}) is {above:.3f} times Theorem 7's bound")
+    print(f"  {ours:.3f} s against {theirs:.1f} s")
     return report("  speed-up, exact and checked", theirs / ours, at_least=20)
 
 

@@ -81,6 +81,11 @@ class CalibrationFunction:
         return max([ZERO, *(max(self.problem.gaps(*pair)) for pair in self.cover.pairs)])
 
     @property
+    def is_slow(self) -> bool:
+        """Whether each value takes branch and bound."""
+        return isinstance(self.problem.surrogate, Conic)
+
+    @property
     def is_convex(self) -> bool:
         model = self.problem.surrogate
         return not isinstance(model, Polyhedral) or is_convex(model.program)
@@ -92,7 +97,7 @@ class CalibrationFunction:
 
     def curve(self, count: int | None = None) -> list[Certified]:
         """H at evenly spaced points from 0 to the greatest regret; fewer if each takes seconds."""
-        count = count or (8 if isinstance(self.problem.surrogate, Conic) else 48)
+        count = count or (8 if self.is_slow else 48)
         return [self.value(self.reach * step / count) for step in range(count + 1)]
 
     def value(self, eps: fmpq) -> Certified:

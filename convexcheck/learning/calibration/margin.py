@@ -31,7 +31,7 @@ from convexcheck.verify.margin.samples import STEP, Risks
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Json
 from convexcheck.verify.workers import checkpoint
 
-_LONGEST = 2000
+_LONGEST = 240  # characters; a longer closed form says less than a table
 _SLACKS = (fmpq(1, 10**10), fmpq(1, 10**6), fmpq(1, 10**3))
 
 
@@ -72,14 +72,15 @@ class PsiTransform:
 
     @cached_property
     def closed_form(self) -> ClosedForm | None:
-        name = terms.fresh_name("eps", {found.name for found in self.function.declarations})
+        taken = {found.name for found in self.function.declarations}
+        name = terms.fresh_name("theta" if "eps" in taken else "eps", taken)
         eps = terms.sym(name)
         self._allow(1)
         with suppress(OutOfTime, Rejected, BadInput):  # the last, if the formula is too long
             margin = psi.within(self.prover.shaped, eps)
             if plan := self._exact_plan(margin, eps):
                 value = psi.below(self.prover, margin, eps, plan)
-                formula = text(_gathered(margin.cell, value), _LONGEST)
+                formula = text(gathered(margin.cell, value), _LONGEST)
                 said = {"variable": name, "lower": formula, "upper": formula}
                 return ClosedForm(name, formula, self._certificate(said, plan))
         return None
@@ -149,14 +150,15 @@ class PsiTransform:
     def _near_plan(self, margin: Margin, eps: Term) -> Step | None:
         """The same from sampled scores, with a little slack. Either end may be left out."""
         q, risks = (1 + eps.data) / 2, self._risks
-        starts = [risks.best(q, side) for side in (1, -1)]
-        if starts[0] is None or starts[1] is None:
+        best, wrong = (risks.refined(q, side) for side in (1, -1))
+        if best is None or wrong is None:
             return None
-        best, wrong = (risks.refined(q, start) for start in starts)
         plan = {"wrong": terms.num(wrong)} | (self._wrong_side or self._near_wrong_side)
         if "left" in plan:
             plan["best"] = terms.num(best)
-        between = [terms.num(best + side * 4 * STEP) for side in (-1, 1)]
+        between = [
+            terms.num(min(best, wrong, key=lambda t: arb(risks(q, t))) + k * STEP) for k in (-4, 4)
+        ]
         ways = [{"between": between}, *({"least": low} for low in self._floors(q, best, wrong))]
         with suppress(OutOfTime):
             plans = (plan | way for way in ways)
@@ -171,8 +173,8 @@ class PsiTransform:
     def _near_wrong_side(self) -> Step:
         ends = []
         for q in (HALF.data, ONE.data):
-            start = self._risks.best(q, -1)
-            ends.append([] if start is None else self._floors(q, self._risks.refined(q, start)))
+            score = self._risks.refined(q, -1)
+            ends.append([] if score is None else self._floors(q, score))
         plans = ({"even": even, "left": left} for even, left in zip(*ends, strict=False))
         return self.prover.first(psi.wrong_line, self.prover.shaped, plans) or {}
 
@@ -224,7 +226,7 @@ def _end(cell: Cell, term: Term, side: int) -> fmpq | None:
     return side * end if isinstance(end, fmpq) else None
 
 
-def _gathered(cell: Cell, term: Term) -> Term:
+def gathered(cell: Cell, term: Term) -> Term:
     """An equal term to read: each logarithm or root once, with its coefficient factored."""
     groups: dict[Term, list[Term]] = defaultdict(list)
     for value, monomial in cell.normal(term).monomials():
@@ -234,4 +236,5 @@ def _gathered(cell: Cell, term: Term) -> Term:
         root = terms.sqrt(cell.normal(terms.mul(*radicands)).term)
         rest = [f for f in factors if f not in calls and f not in map(terms.sqrt, radicands)]
         groups[terms.mul(root, *calls)].append(terms.mul(value, *rest))
-    return terms.add(*(tidy(cell, terms.add(*parts)) * key for key, parts in groups.items()))
+    summands = [tidy(cell, terms.add(*parts)) * key for key, parts in groups.items()]
+    return terms.add(*sorted(summands, key=lambda part: terms.split_coefficient(part)[0] < 0))

@@ -21,7 +21,7 @@ from convexcheck.learning.calibration.inputs import Array, floats, on_grid, spar
 from convexcheck.learning.calibration.search import Json, is_convex
 from convexcheck.refute.rationals import exact, simplest_between
 
-_NEGLIGIBLE = (1e-7, 1e-11)
+_NEGLIGIBLE = (1e-7, 1e-11, 1e-5)
 
 
 def solved(problem: cp.Problem) -> bool:
@@ -99,7 +99,8 @@ class Relaxation:
         theta, costs, constraints = self._epigraph()
         q = cp.Parameter(self.costs.nrows())
         if top is not None:
-            constraints.append((self.basis[top] - self.basis) @ theta >= 0)
+            leads = self.basis[top] - self.basis  # 0 >= 0 would leave its multiplier unbounded
+            constraints.append(leads @ theta >= -1.0 * ~leads.any(axis=1))
         return cp.Problem(cp.Minimize(q @ costs), constraints), q, theta
 
     def least(self, q: Array, top: int | None = None) -> Optimum | None:

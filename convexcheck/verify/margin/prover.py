@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
+from math import inf
 from typing import Any
 
 from convexcheck.kernel import terms
@@ -24,6 +26,8 @@ from convexcheck.provers.signs import Signs
 from convexcheck.provers.task import Stuck
 from convexcheck.verify.outcome import Json
 
+_EASY = 2.0  # the fuel of the sign search
+
 Rule = Callable[[Evidence, Margin, Step], object]
 
 
@@ -38,13 +42,14 @@ class Prover(Evidence):
         self.signs = Signs(deadline)
         self.stuck = ""
         self._uses: list[Any] = []
+        self._fuel = inf
 
     def choose(self, cell: Cell, options: Sequence[Term], why: str) -> int:
         for place, test in sorted(enumerate(options), key=lambda o: not is_plain(cell, o[1])):
             with suppress(Rejected):
                 if self.signs.probe.plausible(cell, test):
                     before, self.stuck = self.stuck, text(test)
-                    self._uses.append([place, self.signs.prove(cell, test)])
+                    self._uses.append([place, self.signs.prove(cell, test, self._fuel)])
                     self.stuck = before
                     return place
         raise Stuck
@@ -53,12 +58,17 @@ class Prover(Evidence):
         raise Stuck
 
     def first(self, rule: Rule, margin: Margin, plans: Iterable[Step]) -> Step | None:
-        """The first plan whose premises can be proved."""
-        for plan in plans:
-            with suppress(Rejected):
-                rule(self, margin, plan)
-                return plan
-        return None
+        """The first plan whose premises are easy to prove; or else, can be proved at all."""
+        plans = list(plans)
+        try:
+            for fuel, plan in product((_EASY, inf), plans):
+                self._fuel = fuel
+                with suppress(Rejected):
+                    rule(self, margin, plan)
+                    return plan
+            return None
+        finally:
+            self._fuel = inf
 
     def proof(self, rule: Rule, margin: Margin, plan: Step) -> Json:
         """The proof that `kernel.calibration.risks.replayed` reads."""

@@ -47,22 +47,26 @@ def _wrong_side(evidence: Evidence, margin: Margin, plan: Step) -> None:
 
 def _descent_plan(prover: Prover, margin: Margin, cuts: int) -> Step | None:
     """If a kink is at 0 for only some values of the params, those are a case of their own."""
-    plan = prover.first(_descent, margin, _descents(margin))
-    test = None if plan or not cuts else next(_cases(margin), None)
-    if test is None:
+    if plan := prover.first(_descent, margin, _near_zero(margin)):
         return plan
-    yes = _descent_plan(prover, margin.given(test), cuts - 1)
-    no = yes and _descent_plan(prover, margin.given(negation(test)), cuts - 1)
-    return no and {"on": test, "yes": yes, "no": no}
+    if cuts and (test := next(_cases(margin), None)):
+        yes = _descent_plan(prover, margin.given(test), cuts - 1)
+        no = yes and _descent_plan(prover, margin.given(negation(test)), cuts - 1)
+        if no:
+            return {"on": test, "yes": yes, "no": no}
+    scores = dict.fromkeys([ONE, *_ahead(margin), FAR, terms.HALF, *map(terms.num, (2, 4, 16))])
+    return prover.first(_descent, margin, ({"descent": "score", "score": t} for t in scores))
 
 
-def _descents(margin: Margin) -> Iterator[Step]:
+def _ahead(margin: Margin) -> list[Term]:
+    return [t for t in kinks(margin) if margin.cell.sign(t) == POSITIVE]
+
+
+def _near_zero(margin: Margin) -> Iterator[Step]:
     yield {"descent": "slope"}
-    ahead = [t for t in kinks(margin) if margin.cell.sign(t) == POSITIVE]
+    ahead = _ahead(margin)
     for radius in dict.fromkeys([terms.minimum(ONE, *ahead), *ahead, terms.num(fmpq(1, 1024))]):
         yield {"descent": "sides", "radius": radius}
-    for score in dict.fromkeys([ONE, *ahead, FAR, terms.HALF, *map(terms.num, (2, 4, 16))]):
-        yield {"descent": "score", "score": score}
 
 
 def _cases(margin: Margin) -> Iterator[Term]:

@@ -83,12 +83,13 @@ class Risks:
         """The score of least risk with side * t >= 0; of equals, the nearest to 0."""
         return self._least(q, [side * t for t in self.scores])
 
-    def refined(self, q: fmpq, start: fmpq) -> fmpq:
-        """A local minimum, to within STEP, of the same sign."""
-        t, step = start, fmpq(2) ** (int(abs(start).ceil()).bit_length() - 1)
-        while step >= STEP:
-            moves = [moved for moved in (t, t - step, t + step) if moved * start >= 0]
-            t, step = self._least(q, moves) or fmpq(0), step / 2
+    def refined(self, q: fmpq, side: int) -> fmpq | None:
+        """A local minimum, to within STEP, near the best of the grid."""
+        t = self.best(q, side)
+        step = fmpq(2) ** (int(abs(t or fmpq(0)).ceil()).bit_length() - 1)
+        while t is not None and step >= STEP:
+            moves = [moved for moved in (t, t - step, t + step) if side * moved >= 0]
+            t, step = self._least(q, moves), step / 2
         return t
 
     def _least(self, q: fmpq, scores: list[fmpq]) -> fmpq | None:

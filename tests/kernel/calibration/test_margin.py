@@ -1,0 +1,230 @@
+"""Each rule for margin losses, offered for a loss at which exactly one premise fails."""
+
+import json
+import time
+from dataclasses import replace
+from fractions import Fraction as Q
+from functools import partial
+
+import pytest
+from flint import fmpq
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.calibration import margin as rules
+from convexcheck.kernel.calibration import psi
+from convexcheck.kernel.calibration.risks import FAR
+from convexcheck.kernel.certificate import check
+from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.statement import Function, Statement
+from convexcheck.kernel.terms import HALF, ONE, ZERO
+from convexcheck.learning.calibration.margin import PsiTransform
+from convexcheck.verify.margin import decide_margin
+from convexcheck.verify.margin.prover import Prover
+
+Z, TWO = terms.sym("z"), terms.num(2)
+FLOOR = {"floor": terms.num(-9), "even": False}
+SLOPE, SIDES = {"descent": "slope"}, {"descent": "sides", "radius": HALF}
+SCORE = {"descent": "score", "score": ONE}
+
+
+def accepts(rule, formula, plan, where=(), convex=False):
+    """Whether the rule goes through, with every premise that is true supplied."""
+    prover = Prover(Function(formula, ["z"], where=where), time.monotonic() + 300)
+    return prover.first(rule, replace(prover.margin, convex=convex), [plan]) is not None
+
+
+@pytest.mark.parametrize(
+    ("plan", "right", "wrong"),
+    [
+        (SLOPE | FLOOR, "z^2 - 1e-30*z", "z^2"),
+        (SLOPE | FLOOR, "max(0, 1 - z)", "max(0, 1 - z, 1 - 2*z)"),
+        (SLOPE | FLOOR, "exp(-z)", "exp(-z) if z != 0 else 0"),
+        (SLOPE | FLOOR, "min(1 - z, 1 + 1e-30) if z < 2 else 0", "1 - z if -9 < z < 2 else 0"),
+        (SIDES | FLOOR, "max(0, 1 - z) if z > 0 else 1 - z", "max(0, 1 - z, 1 - 1.000001*z)"),
+        (SIDES | FLOOR, "clip(1 - z, 0, 1)", "relu(1 + 1e-30 - z) if z > 0 else 1"),
+        (SIDES | FLOOR, "relu(1 - z) if z > 0 else 1", "relu(1 - z) if z >= 0 else 2"),
+        (SIDES | FLOOR, "relu(1 - z) if z > 0 else 1", "z^2 if z > 0 else 0"),
+        (SCORE | FLOOR, "1 if z <= 0 else 0", "1"),
+        (SCORE | FLOOR, "1 - sign(z)", "1 - sign(z) + 1e-30*relu(-z)"),
+        ({"descent": "score", "score": FAR} | FLOOR, "-tanh(z)^3", "exp(-z^3)"),
+    ],
+)
+def test_calibrated(plan, right, wrong):
+    assert accepts(rules.calibrated, right, plan)
+    assert not accepts(rules.calibrated, wrong, plan)
+
+
+@pytest.mark.parametrize(
+    ("formula", "plan", "where"),
+    [
+        ("exp(-z)", SLOPE, ()),  # no proof of convexity
+        ("exp(-z)", SLOPE | FLOOR, ["z >= 0"]),
+        ("exp(-z)", SIDES | FLOOR, ["z >= 0"]),
+        ("exp(-z)", SLOPE | FLOOR, ["z != 0"]),
+        ("1 if z <= 0 else 0", SCORE | FLOOR, ["z > -1"]),
+        ("1", {"descent": "sides", "radius": ZERO} | FLOOR, ()),
+        ("1 if z >= 0 else 0", {"descent": "score", "score": -ONE} | FLOOR, ()),
+        ("exp(-a*z)", SLOPE | FLOOR, ["a >= 0"]),
+        ("exp(-z)", {"on": terms.relation("gt", Z), "yes": SLOPE | FLOOR, "no": SLOPE | FLOOR}, ()),
+        # Both infima are -inf.
+        ("-z - relu(z)^2", SIDES | FLOOR, ()),
+        ("-z - relu(z)^2", SIDES | FLOOR | {"even": True}, ()),
+        ("-z - relu(z)^2", SIDES | {"floor": -Z - Z**2, "even": False}, ()),
+    ],
+)
+def test_calibrated_needs_its_side_conditions(formula, plan, where):
+    assert not accepts(rules.calibrated, formula, plan, where)
+
+
+@pytest.mark.parametrize(
+    "formula", ["max(0, 1 - 1e-30 - z)", "max(-1e-30, 1 - z)", "1 if z < 0 else 0"]
+)
+def test_bounds_zero_one(formula):
+    assert accepts(rules.bounds_zero_one, "max(0, 1 - z)", {})
+    assert not accepts(rules.bounds_zero_one, formula, {})
+
+
+MIRROR = {"rival": rules.MIRROR, "finite": ZERO}
+
+
+@pytest.mark.parametrize(
+    ("q", "plan", "right", "wrong", "where"),
+    [
+        ("2/3", {"rival": ZERO}, "max(0, 1 - z, 1 - 2*z)", "max(0, 1 - z, 1 - 1.999999*z)", ()),
+        ("3/4", MIRROR, "z^2", "z^2 - 1e-30*z", ()),
+        ("3/4", MIRROR, "z^2", "z^2 + 0*log(z)", ()),
+        ("1", MIRROR, "z^2", "z^2 + 0*log(z + 1)", ()),
+        ("1", {"rival": FAR}, "exp(-(z - 1)^2)", "exp(-z)", ()),
+        ("1", {"rival": FAR}, "z", "z + 0*log(z + 1e9)", ()),
+        ("3/4", {"rival": -ONE}, "abs(1 + z)", "abs(1 - z)", ()),
+    ],
+)
+def test_miscalibrated(q, plan, right, wrong, where):
+    rule = partial(rules.miscalibrated, terms.num(fmpq(q)))
+    assert accepts(rule, right, plan, where)
+    assert not accepts(rule, wrong, plan, where)
+
+
+def test_the_rival_must_have_the_wrong_sign():
+    rule = partial(rules.miscalibrated, terms.num(fmpq(3, 4)))
+    assert not accepts(rule, "max(0, 1 - z)", {"rival": ONE})
+
+
+def decided(formula, claim, where=()):
+    statement = Statement(Function(formula, ["z"], where=where), claim)
+    return decide_margin(statement, time.monotonic() + 300).certificate
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"q": "1/2"}, "q must lie"),
+        ({"q": "1/4"}, "q must lie"),
+        ({"q": "3/2"}, "q must lie"),
+        ({"params": {}}, "have a value"),
+        ({"params": {"m": "0", "z": "0"}}, "not a real scalar param"),
+        ({"params": {"m": "1/1000"}}, None),
+        ({"params": {"m": "-1"}}, None),  # not calibrated, but not admissible either
+    ],
+)
+def test_a_refutation_holds_for_its_own_q_and_params(change, message):
+    certificate = decided("max(0, m - z)", "calibrated", ["m >= 0"])
+    assert "not calibrated" in check(certificate).shown
+    certificate["statement"] |= change
+    with pytest.raises(Rejected, match=message):
+        check(certificate)
+
+
+def test_a_refutation_is_no_proof_and_a_proof_serves_one_statement():
+    refutation = decided("max(0, -z)", "calibrated")
+    refutation["statement"] = refutation["statement"]["margin"] | {"claim": "calibrated"}
+    other_loss = decided("exp(-z)", "calibrated")
+    other_loss["statement"]["formula"] = "exp(-z) - z^4"  # the slope is right, convexity is not
+    other_claim = decided("log(1 + exp(-z))", "calibrated")
+    other_claim["statement"]["claim"] = "bounds_zero_one"
+    unshaped = decided("exp(-z)", "calibrated")
+    del unshaped["proof"]["convex"]
+    for certificate in (refutation, other_loss, other_claim, unshaped):
+        with pytest.raises(Rejected):
+            check(certificate)
+
+
+@pytest.mark.parametrize("formula", ["(1 - z)^2", "clip(1 - z, 0, 1)", "softplus(-z) + z^2"])
+def test_neither_end_of_psi_can_be_moved_inward(formula):
+    value = PsiTransform(Function(formula), 300).value(fmpq(1, 2))
+    step = Q(1, 10**40 if value.lower == value.upper else 10**9)
+    for end, side in (("lower", 1), ("upper", -1)):
+        certificate = json.loads(json.dumps(value.certificate))
+        certificate["statement"][end] = str(Q(certificate["statement"][end]) + side * step)
+        with pytest.raises(Rejected):
+            check(certificate)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"lower": "eps^2 + 1e-30"},
+        {"upper": "eps^2*(1 - 1e-30)"},
+        {"lower": "eps^2 + 0/(2*eps - 1)"},
+        {"lower": "eps^2 + 0*z"},
+        {"variable": "z", "lower": "z^2", "upper": "z^2"},
+        {"eps": "2", "lower": "4", "upper": "4"},
+    ],
+)
+def test_a_closed_form_must_be_right_all_over(change):
+    certificate = PsiTransform(Function("(1 - z)^2"), 300).closed_form.certificate
+    certificate["statement"] |= change
+    with pytest.raises(Rejected):
+        check(certificate)
+
+
+@pytest.mark.parametrize(
+    ("rule", "formula", "plan", "change", "convex"),
+    [
+        (
+            psi.below,
+            "clip(1 - z, 0, 1)",
+            {"even": HALF, "left": ONE, "best": ONE},
+            {"even": ONE},
+            False,
+        ),
+        (
+            psi.below,
+            "clip(1 - z, 0, 1)",
+            {"even": HALF, "left": ONE, "best": ONE},
+            {"left": TWO},
+            False,
+        ),
+        (psi.below, "(1 - z)^2", {"left": ONE, "best": HALF}, {"best": 1 / ZERO}, True),
+        (psi.above, "(1 - z)^2", {"wrong": ZERO, "least": HALF}, {"wrong": HALF}, False),
+        (psi.above, "(1 - z)^2", {"wrong": ZERO, "least": HALF}, {"least": ONE}, False),
+        (
+            psi.above,
+            "(1 - z)^2",
+            {"wrong": ZERO, "between": [ZERO, ONE]},
+            {"between": [ZERO, HALF**2]},
+            True,
+        ),
+        (
+            psi.above,
+            "(1 - z)^2",
+            {"wrong": ZERO, "between": [ZERO, ONE]},
+            {"between": [ONE, TWO]},
+            True,
+        ),
+        (
+            psi.above,
+            "abs(1 - z)",
+            {"wrong": ZERO, "between": [HALF, TWO]},
+            {"between": [ONE, TWO]},
+            True,
+        ),
+    ],
+)
+def test_the_bounds_on_psi(rule, formula, plan, change, convex):
+    def at_a_half(evidence, margin, plan):
+        return rule(evidence, margin, HALF, plan)
+
+    assert accepts(at_a_half, formula, plan, convex=convex)
+    assert not accepts(at_a_half, formula, plan | change, convex=convex)
+    assert not (convex and accepts(at_a_half, formula, plan, convex=False))
