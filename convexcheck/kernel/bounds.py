@@ -8,7 +8,7 @@ from convexcheck.kernel.composition import by_composition, by_norm, by_perspecti
 from convexcheck.kernel.derivative import along, continuous_where, smooth_where
 from convexcheck.kernel.domain import defined
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.lines import Evidence, Goal, Lines, Step, strict
+from convexcheck.kernel.lines import Evidence, Goal, Lines, Step, strict, under_sup
 from convexcheck.kernel.pieces import by_pieces
 from convexcheck.kernel.signs import real_symbol, require_new, test_term, value_term
 from convexcheck.kernel.terms import ZERO, Term, negation, relation
@@ -55,6 +55,37 @@ def _line(evidence: Evidence, goal: Goal, step: Step) -> Term:
     smooth = smooth_where(goal.term, goal.lines.names)
     evidence.show(cell, smooth, "it is smooth")
     evidence.show(cell.given(smooth), relation("ge", rate(goal) - bound), f"derivative {goal.order}")
+    return bound
+
+
+def _seam(evidence: Evidence, goal: Goal, step: Step) -> Term:
+    """Glue two smooth formulas, a where g >= 0 and b where g <= 0. Write D for the line's derivative.
+
+    g is smooth    e = a, a is smooth and its derivative of that order is >= B, where g >= 0
+    the same of b, where g <= 0    for order 2: D(a - b) = k Dg with k >= 0, where g = 0
+    -----------------------------------------------------------------------------------------
+                                            e : B
+
+    On a closed segment the analytic g vanishes everywhere or finitely often. At a zero the slope
+    of e jumps by k |Dg|.
+    """
+    lines, bound = goal.lines, evidence.admit(goal.lines, value_term(step["bound"]))
+    g, a, b, k = (value_term(step[key]) for key in ("gap", "above", "below", "jump"))
+    if not (g.free | a.free | b.free).isdisjoint(lines.directions.values()):
+        raise Rejected("a seam cannot depend on the direction")
+    smooth = terms.both(defined(g), smooth_where(g, lines.names))
+    evidence.show(lines.cell, smooth, "the seam is smooth")
+    for side, formula in ((1, a), (-1, b)):
+        cell = lines.cell.given(smooth).case(relation("ge", side * g))
+        regular = terms.both(defined(formula), smooth_where(formula, lines.names))
+        evidence.show(cell, regular, "the piece is smooth")
+        evidence.show(cell.given(regular), relation("eq", goal.term - formula), "a branch is taken")
+        gap = rate(replace(goal, term=formula)) - bound
+        evidence.show(cell.given(regular), relation("ge", gap), f"derivative {goal.order}")
+    if goal.order == 2:
+        jump = goal.side * along(a - b, lines.directions) - k * along(g, lines.directions)
+        upward = terms.both(defined(k), relation("ge", k), relation("eq", jump))
+        evidence.show(lines.cell.given(smooth).case(relation("eq", g)), upward, "the slope does not jump down")
     return bound
 
 
@@ -109,6 +140,17 @@ def _maximum(evidence: Evidence, goal: Goal, step: Step) -> Term:
     inner = replace(goal, lines=replace(lines, cell=cell.given(lines.fixed(test))))
     bound = evidence.bound(inner.about(body))
     return -terms.bind("top", index, -bound, test) if index.free <= bound.free else bound
+
+
+def _supremum(evidence: Evidence, goal: Goal, step: Step) -> Term:
+    """So has a sup that is finite, if one bound serves at every point that it runs over."""
+    if goal.order == 2 and goal.side < 0:
+        raise Rejected("a sup of concave functions need not be concave")
+    lines, body = under_sup(evidence, goal.lines, _headed(goal, "sup"))
+    bound = evidence.bound(replace(goal, lines=lines, term=body))
+    if not bound.free.isdisjoint(goal.term.data):
+        raise Rejected("a bound cannot depend on what a sup runs over")
+    return bound
 
 
 def _cases(evidence: Evidence, goal: Goal, step: Step) -> Term:
@@ -173,5 +215,5 @@ _RULES: dict[str, Callable[[Evidence, Goal, Step], Term]] = {
     "constant": _constant, "affine": _affine, "line": _line, "pieces": by_pieces, "sum": _sum,
     "scale": _scale, "entries": _entries, "maximum": _maximum, "cases": _cases,
     "compose": by_composition, "perspective": by_perspective, "norm": by_norm,
-    "interior": _interior, "limit": _limit,
+    "interior": _interior, "limit": _limit, "supremum": _supremum, "seam": _seam,
 }  # fmt: skip

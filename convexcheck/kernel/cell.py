@@ -31,7 +31,7 @@ from convexcheck.kernel.intervals import (
 )
 from convexcheck.kernel.normal import Normaliser
 from convexcheck.kernel.quotients import Quotient, TooLarge
-from convexcheck.kernel.terms import FALSE, TRUE, Term, negation, relation
+from convexcheck.kernel.terms import FALSE, PI, TRUE, Term, negation, relation
 
 SIGNS = {"gt": POSITIVE, "ge": NONNEGATIVE, "eq": NIL}
 _UNITS = {NEGATIVE: -1, NIL: 0, POSITIVE: 1}
@@ -83,7 +83,7 @@ class Cell:
         self.values: dict[Term, Term] = dict(parent.values) if parent else {}
         self._known: dict[Term | frozenset[Term], int] = dict(parent._known) if parent else {}
         self._tests: dict[Term, bool] = dict(parent._tests) if parent else {}
-        self._learnt: list[tuple[Term, int]] = list(parent._learnt) if parent else []
+        self.learnt: list[tuple[Term, int]] = list(parent.learnt) if parent else []
         self._schemas: list[Term] = list(parent._schemas) if parent else []
         self._nesting: int = parent._nesting if parent else 0  # instantiations under way
         self._children: dict[tuple[Term, ...], Cell] = {}
@@ -194,7 +194,7 @@ class Cell:
     def _learn(self, term: Term, signs: int) -> None:
         if self._sign_by_head(term) | signs == signs:
             return
-        self._learnt.append((term, signs))
+        self.learnt.append((term, signs))
         weight, term = terms.split_coefficient(term)
         signs = times(signs, point(weight).signs) if weight else signs & NIL and ANY
         signs &= self.sign(term)
@@ -224,26 +224,41 @@ class Cell:
         self.empty |= not signs
         self._known[factor.term] = self._factor_signs[factor.term] = signs
         for k, (base, root) in sorted(enumerate(factor.variables), key=_plain_first):
-            if not signs or root > 1 or base in self.values or factor.top.degrees()[k] != 1:
+            if not signs or base.op == "num" or base in self.values or factor.top.degrees()[k] != 1:
                 continue
             low, high = map(factor.like, factor.coefficients(k))
             if low.value is not None and high.value is not None:
                 side = of_signs(signs).plus(point(-low.value)).times(point(1 / high.value))
-                side = self.ranges[base] = side.meet(self.enclose(base))
-                self.empty |= side.empty
-                if side.low == side.high and not self.empty:
-                    self._define(base, terms.num(side.low))
-            elif signs == NIL and self.sign(high.term) in _STRICT:
+                self._narrow(base, root, side)
+            elif base.op == "abs" and root == 1 and self.sign(high.term) in _STRICT:
+                room = times(signs, self.sign(-high.term))  # the sign of bound - |u|
+                if room in (POSITIVE, NONNEGATIVE):
+                    for u in (base.args[0], -base.args[0]):
+                        self._assume(relation("gt" if room == POSITIVE else "ge", (-low / high).term - u))
+            elif root == 1 and signs == NIL and self.sign(high.term) in _STRICT:
                 value = self.normal((-low / high).term).term
                 if base not in terms.subterms(value) and base.op in ("sym", "sum"):
                     return self._define(base, value)
         return None
 
+    def _narrow(self, base: Term, root: int, side: Interval) -> None:
+        """Take in that a root of a generator lies in an interval."""
+        side = side if root == 1 else side.meet(HALF_LINE)
+        if root > 1 and not side.empty:
+            side = side.power(fmpq(root))
+        side = self.ranges[base] = side.meet(self.enclose(base))
+        self.empty |= side.empty
+        if base.op == "abs" and not self.empty:
+            for fact in range_facts(base.args[0], side.hull(side.negated())):
+                self._assume(fact)
+        if side.low == side.high and not self.empty:
+            self._define(base, terms.num(side.low))
+
     def _define(self, base: Term, value: Term) -> None:
         """Replace a generator by its value from now on, and read every fact again."""
         self.values[base] = value
         self._forget({})
-        learnt, self._learnt = self._learnt, []
+        learnt, self.learnt = self.learnt, []
         for term, signs in learnt:
             self._known.pop(terms.split_coefficient(term)[1], None)
             self._learn(term, signs)
@@ -305,11 +320,7 @@ class Cell:
         args = term.args
         match term.op:
             case "add":
-                found = NIL
-                for arg in args:
-                    if (found := _plus(found, self.sign(arg))) == ANY:
-                        break
-                return found
+                return self._sign_of_sum(args)
             case "mul":
                 return NIL if args[0] is terms.ZERO else reduce(times, map(self.sign, args))
             case "pow" | "abs":
@@ -322,6 +333,10 @@ class Cell:
                 return POSITIVE
             case "call" if (record := PRIMITIVES[term.data]).increasing:
                 return self.sign(args[0] - record.exact[0])
+            case "call" if term.data == "sin":
+                return self._sign_of_sine(args[0])
+            case "call" if term.data == "cos":
+                return self._sign_of_sine(PI / 2 - args[0]) & self._sign_of_sine(PI / 2 + args[0])
             case "max":
                 return reduce(Interval.largest, (of_signs(self.sign(arg)) for arg in args)).signs
             case "if":
@@ -333,6 +348,24 @@ class Cell:
                     return ANY
                 return _plus(entry, entry)
         return ANY
+
+    def _sign_of_sine(self, angle: Term) -> int:
+        """Between -pi and pi, the sine has the sign of the angle, and it vanishes at those ends."""
+        room = self.sign(PI - angle) | self.sign(PI + angle)
+        return ANY if room & NEGATIVE else self.sign(angle) | room & NIL
+
+    def _sign_of_sum(self, args: tuple[Term, ...]) -> int:
+        """Add the signs of the summands. Several may together be a term whose sign is known."""
+        found, rest = NIL, dict.fromkeys(args)
+        for known, signs in list(self._known.items()):
+            part = known.args if isinstance(known, Term) and known.op == "add" else args
+            if len(part) < len(args) and signs & NONZERO != NONZERO and all(a in rest for a in part):
+                if any(self.sign(arg) | signs != signs for arg in part):
+                    found, rest = _plus(found, signs), {a: None for a in rest if a not in part}
+        for arg in rest:
+            if (found := _plus(found, self.sign(arg))) == ANY:
+                break
+        return found
 
     def _branches(self, term: Term) -> list[tuple["Cell", Term]]:
         test, then, otherwise = term.args

@@ -136,6 +136,11 @@ class Replay(Evidence):
         self.uses.append(Bounded(goal, step, found, inner.finish()))
         return found
 
+    def at_least(self, goal: Goal, target: Term, why: str) -> None:
+        position = len(self.uses)
+        super().at_least(goal, target, why)
+        self.uses[position].why = why
+
 
 @dataclass(frozen=True)
 class Derivation:

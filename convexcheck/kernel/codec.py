@@ -23,6 +23,7 @@ _SORTS = {
     "add": "v*", "mul": "v*", "max": "v*", "pow": "v", "rpow": "vv", "call": "v", "abs": "v",
     "if": "tvv", "sum": "sv", "prod": "sv", "all": "st", "top": "svt", "gt": "v", "ge": "v",
     "eq": "v", "integer": "v", "same": "ss", "and": "t*", "or": "t*", "not": "t",
+    "sup": "vt", "finite": "v",
 }  # fmt: skip
 
 
@@ -120,6 +121,10 @@ class _Reader:
                 return terms.same(*args)
             case "gt" | "ge" | "eq" | "integer":
                 return terms.relation(op, args[0])
+            case "sup" if all(isinstance(name, str) and name.endswith("'") for name in data):
+                return terms.make(op, tuple(args), tuple(data))
+            case "finite" if args[0].op == "sup":
+                return terms.make(op, tuple(args))
             case "pi" | "undefined":
                 return terms.make(op)
             case "add" | "mul" | "max" | "rpow" | "abs" | "if" | "and" | "or" | "not":

@@ -80,6 +80,8 @@ def continuous_where(term: Term, names: frozenset[str]) -> Term:
     if term.op in ("sum", "prod", "top"):
         index = terms.fresh_index(term.size, term.free)
         return terms.bind("all", index, continuous_where(terms.make("if", _guarded(term, index)), names))
+    if parts := _entropy_like(term):
+        return terms.both(relation("gt", parts[1]), *(continuous_where(p, names) for p in parts))
     if term.op == "sup" or (term.op == "if" and not names.isdisjoint(term.args[0].free)):
         return terms.FALSE
     if term.op == "if":
@@ -89,6 +91,21 @@ def continuous_where(term: Term, names: frozenset[str]) -> Term:
     if term.op == "rpow" and not names.isdisjoint(term.args[1].free):
         parts.append(relation("gt", term.args[0]))  # 0^p jumps at p = 0
     return terms.both(*parts)
+
+
+def _entropy_like(term: Term) -> list[Term]:
+    """[a, w] if the term is 0 where a = 0, and elsewhere a log(a w) or a log(w).
+
+    Either is continuous where a and w are and w > 0, since a log |a| tends to 0 with a.
+    """
+    if term.op != "if" or term.args[0].op != "eq" or terms.split_coefficient(term.args[1])[0]:
+        return []
+    a, otherwise = term.args[0].args[0], term.args[2]
+    for factor in otherwise.args:
+        if factor.op == "call" and factor.data == "log" and otherwise is a * factor:
+            y = factor.args[0]
+            return [a, mul(*(f for f in (y.args if y.op == "mul" and y is not a else [y]) if f is not a))]
+    return []
 
 
 def _guarded(binder: Term, index: Term) -> tuple[Term, Term, Term]:

@@ -66,6 +66,8 @@ def _own_condition(term: Term) -> Term:
     if term.op != "rpow":
         return TRUE
     base, exponent = term.args
+    if exponent.op == "num" and exponent.data > 0 and terms.is_never_negative(base):
+        return TRUE
     if exponent.op == "num":
         return relation("ge" if exponent.data > 0 else "gt", base)
     return either(

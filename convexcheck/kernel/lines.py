@@ -19,12 +19,12 @@ from flint import fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.derivative import along, smooth_where
-from convexcheck.kernel.domain import defined
+from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Shape
 from convexcheck.kernel.lower import Lowering
 from convexcheck.kernel.printing import text
-from convexcheck.kernel.signs import test_term, value_term
+from convexcheck.kernel.signs import require_new, test_term, value_term
 from convexcheck.kernel.terms import Term, relation
 
 Step = dict[str, Any]
@@ -121,6 +121,7 @@ class Bounded:
     step: Step
     bound: Term = terms.ZERO
     uses: list["Shown | Bounded"] = field(default_factory=list)
+    why: str = ""  # if the bound had a target to reach
 
 
 class Evidence(ABC):
@@ -164,6 +165,8 @@ def convex_set(evidence: Evidence, lines: Lines, conditions: Sequence[Any]) -> L
     g is concave on the set so far            a is affine on the set so far
     -------------------------------------     ---------------------------------------------
     g > 0 or g >= 0 leaves a convex set       a = 0 leaves one, along whose lines a is flat
+
+    Where a sup of convex functions is finite is a convex set too.
     """
     for condition in map(test_term, conditions):
         if not condition.free.isdisjoint(lines.directions.values()):
@@ -180,6 +183,10 @@ def _keeps_convex(evidence: Evidence, lines: Lines, condition: Term) -> Term:
         cell, index = lines.cell.enter(condition)
         entry = _keeps_convex(evidence, replace(lines, cell=cell), condition.opened(index)[0])
         return terms.bind("all", index, entry)
+    if condition.op == "finite":
+        inner, body = under_sup(evidence, lines, condition.args[0])
+        evidence.at_least(Goal(inner, body, 2, 1), terms.ZERO, "the set is convex")
+        return terms.TRUE
     if condition.op == "eq":
         return relation("eq", evidence.affine(lines, condition.args[0]))
     if condition.op not in ("gt", "ge"):
@@ -188,6 +195,16 @@ def _keeps_convex(evidence: Evidence, lines: Lines, condition: Term) -> Term:
     evidence.show(lines.cell, defined(g), "the condition is defined")
     evidence.at_least(Goal(lines.given(defined(g)), g, 2, -1), terms.ZERO, "the set is convex")
     return terms.TRUE
+
+
+def under_sup(evidence: Evidence, lines: Lines, sup: Term) -> tuple[Lines, Term]:
+    """The lines with an arbitrary point of the set that a sup runs over, and the body there."""
+    body, test = sup.args
+    for name in sup.data:
+        require_new(lines.cell, terms.sym(name), *map(terms.sym, [*lines.names, *lines.directions.values()]))
+    inner = lines.given(lines.fixed(holds(test)))
+    evidence.show(inner.cell, defined(body), "the body of the sup is defined")
+    return inner.given(defined(body)), body
 
 
 def strict(condition: Term, names: frozenset[str]) -> Term:

@@ -95,6 +95,10 @@ class Normaliser:
                 return self._branch(term)
             case "sum":
                 return self._sum(term)
+            case "prod" if self.cell.sign(term) == POSITIVE:
+                inner, index = self.cell.enter(term)
+                if inner.sign(entry := term.opened(index)[0]) == POSITIVE:
+                    return self._exp(self._sum(terms.bind("sum", index, terms.log(entry))))
         return self._opaque(term)
 
     def _magnitude(self, factor: Quotient) -> Quotient:
@@ -233,7 +237,7 @@ class Normaliser:
         self.doubts += inner.normal.doubts - before
         return self.summed(body, index)
 
-    def summed(self, body: Quotient, index: Term) -> Quotient:
+    def summed(self, body: Quotient, index: Term, interchange: bool = True) -> Quotient:
         """The sum over an index, with every factor that is free of it taken outside."""
         moves = [index.free <= base.free for base, _ in body.variables]
         ring = body.top.context()
@@ -247,11 +251,11 @@ class Normaliser:
             groups.setdefault(own, {})[tuple(k - j for k, j in zip(powers, own, strict=True))] = value
         return total(
             body.like(ring.from_dict(outside), body.bottom / inside)
-            * self._sum_of(body.like(ring.term(1, own), inside), index)
+            * self._sum_of(body.like(ring.term(1, own), inside), index, interchange)
             for own, outside in groups.items()
         )
 
-    def _sum_of(self, entry: Quotient, index: Term) -> Quotient:
+    def _sum_of(self, entry: Quotient, index: Term, interchange: bool) -> Quotient:
         if not entry.variables:
             return self(terms.size_term(index.size))
         for k, (flag, root) in enumerate(entry.variables):
@@ -260,4 +264,24 @@ class Normaliser:
                 other = pair[1 - pair.index(index)]
                 if entry.top.degrees()[k] > 0 and index.free.isdisjoint(other.free):
                     return self(terms.substitute(entry.term, {index: other}))
-        return self._atom(terms.bind("sum", index, entry.term))
+        whole = terms.bind("sum", index, entry.term)
+        other = self._interchanged(entry, index) if interchange else None
+        return other if other and _nesting(other.term) < _nesting(whole) else self._atom(whole)
+
+    def _interchanged(self, entry: Quotient, index: Term) -> Quotient | None:
+        """A sum of multiples of one inner sum, with the order of summation reversed."""
+        inner = [k for k, (base, _) in enumerate(entry.variables) if base.height]
+        if len(inner) != 1 or entry.variables[inner[0]][1] > 1 or not entry.bottom.is_one():
+            return None
+        nested = entry.variables[inner[0]][0]
+        if nested.op != "sum" or entry.top.degrees()[inner[0]] != 1:
+            return None
+        other = terms.fresh_index(nested.size, self.cell.names | entry.term.free)
+        body = terms.bind("sum", index, terms.substitute(entry.term, {nested: nested.opened(other)[0]}))
+        return self.summed(self.cell.given(other).normal(body), other, interchange=False)
+
+
+def _nesting(term: Term) -> tuple[int, int]:
+    """How deep the sums go, and on how many indices they depend."""
+    sums = [part for part in terms.subterms(term) if part.op == "sum"]
+    return term.height, sum(name[0] in "#%" for part in sums for name in part.free)

@@ -18,11 +18,12 @@ _STRUCTURE = {
     "sum": "sums", "entries": "sums over an index", "scale": "scaling", "maximum": "maxima",
     "compose": "composition", "perspective": "a perspective", "norm": "norms",
     "cases": "cases of the params", "interior": "continuity at the border", "limit": "a limit",
+    "supremum": "a supremum", "seam": "two formulas that join",
 }  # fmt: skip
 _METHODS = {
     "rewrite": "an identity", "monotone": "monotonicity", "boxes": "interval enclosures",
     "split": "cases", "change": "a substitution", "entry": "its entries",
-    "quadratic": "a discriminant",
+    "quadratic": "a discriminant", "holder": "Hölder's inequality",
 }  # fmt: skip
 
 
@@ -70,7 +71,7 @@ def _leaf(use: Bounded) -> list[str]:
 
 def reason(uses: list[Shown | Bounded]) -> str:
     every = list(_walk(uses))
-    claimed = [a for a, b in zip(uses, uses[1:], strict=False) if isinstance(b, Shown) and b.why == "the claim"]
+    claimed = [use for use in uses if use.why == "the claim"]
     steps = [use for use in _walk(claimed) if isinstance(use, Bounded)]
     rules = [rule for use in every if isinstance(use, Shown) for rule in _rules(use.proof)]
     methods = _listed([_METHODS[rule] for rule in rules if rule in _METHODS]) or "the signs of its factors"

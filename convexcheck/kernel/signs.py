@@ -245,6 +245,30 @@ def _member(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
     prove(cell.given(proof["at"], fact), test, proof["then"])
 
 
+def holder_goals(total: Term, a: Term, b: Term, share: Term) -> tuple[Term, Term]:
+    if any(part.op != "sum" or part.size != total.size for part in (total, a, b)):
+        raise Rejected("Hölder's inequality is for three sums of one size")
+    if share.op != "num" or not 0 < share.data < 1:
+        raise Rejected("Hölder's exponents are numbers between 0 and 1")
+    i = terms.fresh_index(total.size, total.free | a.free | b.free)
+    m, x, y = (part.opened(i)[0] for part in (total, a, b))
+    each = [relation("ge", part) for part in (x, y, x**share * y ** (1 - share) - m)]
+    premise = terms.both(*map(defined, (total, a, b)), terms.bind("all", i, terms.both(*each)))
+    return premise, relation("ge", a**share * b ** (1 - share) - total)
+
+
+def _holder(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
+    """Hölder's inequality, with 0 < t < 1 and capitals for the sums over i.
+
+    cell |- a(i) >= 0, b(i) >= 0 and m(i) <= a(i)^t b(i)^(1-t)    cell, M <= A^t B^(1-t) |- test
+    ---------------------------------------------------------------------------------------------
+                                            cell |- test
+    """
+    premise, fact = holder_goals(*(value_term(proof[key]) for key in ("sum", "a", "b", "share")))
+    prove(cell, premise, proof["entries"])
+    prove(cell.given(fact), test, proof["then"])
+
+
 def attained(cell: Cell, test: Term, top: Term) -> tuple[Cell, Term]:
     """The cell in which a new index attains the maximum, and the test with that entry in its place."""
     k = terms.fresh_index(top.size, cell.names | test.free | top.free)
@@ -318,5 +342,5 @@ def _boxes(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
 _RULES: dict[str, Callable[[Cell, Term, dict[str, Any]], None]] = {
     "have": _have, "split": _split, "rewrite": _rewrite, "change": _change, "monotone": _monotone,
     "entry": _entry, "member": _member, "attained": _attained, "boxes": _boxes,
-    "quadratic": _quadratic,
+    "quadratic": _quadratic, "holder": _holder,
 }  # fmt: skip

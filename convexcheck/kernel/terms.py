@@ -33,6 +33,7 @@ from weakref import WeakValueDictionary
 
 from flint import fmpq
 
+from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Size
 
 BINDERS = ("sum", "prod", "all", "top")
@@ -215,7 +216,25 @@ def power(operand: Operand, exponent: Operand) -> Term:
         return mul(*(power(factor, k) for factor in base.args))
     if base.op == "pow" and (base.data > 0 or k > 0):
         return power(base.args[0], base.data * k)
+    if base.op == "rpow" and base.args[1].op == "num" and base.args[1].data > 0:
+        if is_never_negative(base.args[0]):  # so the square of a norm is a sum of squares
+            return power(base.args[0], base.args[1].data * k)
     return make("pow", (base,), k)
+
+
+def is_never_negative(term: Term) -> bool:
+    """Is that clear from the way the term is written?"""
+    if "never negative" not in term.memo:
+        term.memo["never negative"] = (
+            all(map(is_never_negative, term.args))
+            if term.op in ("add", "mul", "sum")
+            else term.op == "abs"
+            or (term.op == "num" and term.data >= 0)
+            or (term.op == "pow" and term.data % 2 == 0)
+            or (term.op == "rpow" and term.args[1].op == "num")
+            or (term.op == "call" and term.data == "exp")
+        )
+    return bool(term.memo["never negative"])
 
 
 def call(name: str, argument: Operand) -> Term:
@@ -338,7 +357,7 @@ def substitute(term: Term, values: Mapping[Term, Term]) -> Term:
             if old.isdisjoint(part.free):
                 done[part] = part
             elif part.op == "sup" and not (old | new).isdisjoint(part.data):
-                raise ValueError("a symbol that a sup binds cannot be substituted or captured")
+                raise Rejected("a symbol that a sup binds cannot be substituted or captured")
             elif part.op in BINDERS and not (renames and part.data.free.isdisjoint(old | new)):
                 index = fresh_index(part.size, part.free | old | new)
                 done[part] = bind(part.op, index, *map(visit, part.opened(index)))
@@ -365,7 +384,7 @@ def instantiate(term: Term, arrays: Mapping[str, tuple[tuple[Term, ...], Term]])
                 index = fresh_index(part.size, part.free | taken)
                 done[part] = bind(part.op, index, *map(visit, part.opened(index)))
             elif part.op == "sup" and not taken.isdisjoint(part.data):
-                raise ValueError("a symbol that a sup binds cannot be captured")
+                raise Rejected("a symbol that a sup binds cannot be captured")
             else:
                 done[part] = rebuild(part, map(visit, part.args))
         return done[part]

@@ -67,6 +67,10 @@ class _Cut:
     def __init__(self, lines: Lines, term: Term, layers: int, strip: bool) -> None:
         self.reading, self.names, self.strip = Reading(lines, term), lines.names, strip
         self._done: dict[tuple[Term, int], Term] = {}
+        self._visit(term, layers, ())
+        # Once more, so that a scalar that is an entry of an array is seen to be one.
+        self.reading.arguments = {z: u for z, u in self.reading.arguments.items() if z.args}
+        self._done.clear()
         self.reading.outer = self._visit(term, layers, ())
 
     def _visit(self, term: Term, layers: int, opened: tuple[Term, ...]) -> Term:

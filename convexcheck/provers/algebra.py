@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_poly
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.intervals import POSITIVE, Interval
+from convexcheck.kernel.intervals import NONZERO, POSITIVE, Interval
 from convexcheck.kernel.signs import Proof, is_plain, quadratic_goals
 from convexcheck.kernel.terms import ONE, ZERO, Term, relation
 from convexcheck.provers.boxes import cut_point, simplest_between
@@ -60,6 +60,9 @@ def _expansions(task: Task, k: int) -> Iterator[list[tuple[Term, Term]]]:
         for end in ends:
             shifted = _taylor(parts, end, terms.num(side))
             yield [(part, _power(side * (g - end), j)) for j, part in enumerate(shifted)]
+            if n > 1:  # the value at the end, and the slope of the chord from there
+                slope = tidy(task.cell, (task.term - shifted[0]) / (side * (g - end)))
+                yield [(shifted[0], ONE), (slope, side * (g - end))]
     for low, high in ((a, b) for a in lows for b in highs if task.cell.sign(b - a) == POSITIVE):
         shifted = _taylor(parts, low, high - low)
         yield [
@@ -101,8 +104,6 @@ def discriminant(task: Task, a: Term, b: Term, c: Term, u: Term) -> Proof:
 
 def _complete_square(task: Task, k: int) -> Proof:
     u, (c, b, a) = variable_term(task.form.variables[k]), coefficients(task.form, k)
-    if b is ZERO:
-        return task.combine(a * u**2 + c, [relation("ge", a), task.like(c)])
     if not task.plausible(*quadratic_goals(task.test.op, a, b, c)):
         raise Stuck
     if task.plausible(relation("gt", a)):
@@ -113,15 +114,37 @@ def _complete_square(task: Task, k: int) -> Proof:
     return discriminant(task, a, b, c, u)
 
 
+def lone_square(task: Task) -> Proof:
+    """Drop the square of a generator that occurs nowhere else."""
+    for k in _by_degree(task, 2):
+        c, b, *a = coefficients(task.form, k)
+        g = variable_term(task.form.variables[k])
+        if b is ZERO and task.cell.sign(g) & NONZERO == NONZERO:
+            with suppress(Rejected):
+                return task.spend(0.05).combine(a[0] * g**2 + c, [relation("ge", a[0]), task.like(c)])
+    raise Stuck
+
+
+def _is_free(task: Task, k: int) -> bool:
+    """Is it a direction that no other generator holds? Then nothing is lost by removing it."""
+    base, others = task.form.variables[k][0], (g for g, _ in task.form.variables)
+    held = any(g.op != "sym" and base.data in g.free for g in others) if base.op == "sym" else True
+    return not held and is_direction(base.data)
+
+
+def free_square(task: Task) -> Proof:
+    for k in _by_degree(task, 2):
+        if task.form.top.degrees()[k] == 2 and _is_free(task, k):
+            return _complete_square(task.spend(0.03), k)
+    raise Stuck
+
+
 def square(task: Task) -> Proof:
     """Complete the square in a generator of degree 2."""
     for k in _by_degree(task, 2):
         if task.form.top.degrees()[k] == 2:
-            # A direction is free, so that nothing is lost by removing it.
-            base = task.form.variables[k][0]
-            free = base.op == "sym" and is_direction(base.data)
             with suppress(Rejected):
-                return _complete_square(task.spend(0.05 if free else 0.3), k)
+                return _complete_square(task.spend(0.3), k)
     raise Stuck
 
 

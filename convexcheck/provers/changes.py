@@ -94,6 +94,19 @@ def uproot(task: Task) -> Proof:
     raise Stuck
 
 
+def exponentiate(task: Task) -> Proof:
+    """Write a combination of logarithms as one, and compare its argument with 1."""
+    form, logs = task.form, {}
+    for k, (base, root) in enumerate(form.variables):
+        if base.op == "call" and base.data == "log" and root == 1:
+            logs[base] = form.like(form.top.derivative(k)).value
+    scale = next((abs(value) for base, value in logs.items() if value and base.free), None)
+    if scale is None or None in logs.values():
+        raise Stuck
+    argument = tidy(task.cell, terms.exp(task.term / scale))
+    return task.spend(0.3).combine(scale * terms.log(argument), [task.like(argument - 1)])
+
+
 def _slackening(task: Task, link: Link, u: Term) -> Iterator[Change]:
     x, side, end = link
     span = task.cell.enclose(x)

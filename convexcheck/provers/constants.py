@@ -23,7 +23,7 @@ def propose_constant(statement: Statement, deadline: float) -> list[Term]:
     prover.search.signs.deadline, prover.search.fuel = deadline, 2.0
     found: list[Term] = []
     with suppress(OutOfTime):
-        for problem in prover.problems():
+        for problem in prover.problems:
             with suppress(Rejected):
                 lines = convex_set(Tape(prover.search), problem.space, next(prover.plans(problem))["set"])
                 found += _constant(prover.search, problem, lines.given(defined(problem.term)))

@@ -24,9 +24,9 @@ def links(cell: Cell) -> list[Link]:
     """Those that do not follow from the generators' ranges."""
     ranges = [fact for base, side in cell.ranges.items() for fact in range_facts(base, side)]
     box, found = cell.rebuilt(ranges), []
-    for fact in _comparisons(cell, [*cell.facts, *cell.instances]):
+    for term, _ in cell.learnt:
         with suppress(Rejected):
-            for factor, _ in cell.normal(fact.args[0]).factors[1]:
+            for factor, _ in cell.normal(term).factors[1]:
                 signs = cell.factor_sign(factor) & NONZERO
                 if signs in (NEGATIVE, POSITIVE) and box.sign(factor.term) & NONZERO == NONZERO:
                     for k, variable in enumerate(factor.variables):
@@ -35,14 +35,3 @@ def links(cell: Cell) -> list[Link]:
                             side = 1 if own == signs else -1
                             found.append(Link(variable_term(variable), side, -low / high))
     return list(dict.fromkeys(found))
-
-
-def _comparisons(cell: Cell, facts: list[Term]) -> list[Term]:
-    found = []
-    for fact in facts:
-        if fact.op in ("gt", "ge"):
-            found.append(fact)
-        elif fact.op in ("and", "or"):
-            alive = [part for part in fact.args if cell.truth(part) is not False]
-            found += _comparisons(cell, alive) if fact.op == "and" or len(alive) == 1 else []
-    return found

@@ -9,7 +9,8 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NEGATIVE, NIL, NONZERO, POSITIVE
 from convexcheck.kernel.signs import Proof, entry_goal
 from convexcheck.kernel.terms import Term, negation, relation
-from convexcheck.provers.shapes import outer_parts
+from convexcheck.provers.roots import roots
+from convexcheck.provers.shapes import KINKS, degree, outer_parts, scalars
 from convexcheck.provers.task import Stuck, Task, first
 
 
@@ -93,10 +94,56 @@ def _kink(cell: Cell, term: Term) -> Term:
     raise Stuck
 
 
+def _maxima(task: Task) -> Iterator[Term]:
+    """The normal form writes a maximum with abs and splits that over factors, which is more cases."""
+    for part in outer_parts(task.term):
+        if part.op == "max" and not any(inner.op in KINKS for inner in outer_parts(*part.args)):
+            yield from undecided(task.cell, part)
+
+
+def has_maximum(task: Task) -> bool:
+    return any(_maxima(task))
+
+
 def kinks(task: Task) -> Proof:
     """Take the cases of the innermost kink."""
-    test = _kink(task.cell, task.term)
+    test = next(_maxima(task), None) or _kink(task.cell, task.term)
     return task.settle(negation(test) if test.op == "eq" else test)
+
+
+def _cases_of_facts(task: Task) -> Iterator[Term]:
+    cell = task.cell
+    for fact in (*cell.facts, *cell.instances):
+        if fact.op == "all" or (task.test.args and fact.free.isdisjoint(task.test.free)):
+            continue
+        if fact.op == "or" and not any(map(cell.truth, fact.args)):
+            yield from (test for test in atoms(fact) if cell.is_defined(test))
+        for test in (test for test in atoms(fact) if test.op in ("gt", "ge", "eq")):
+            with suppress(Rejected):
+                yield _kink(cell, test.args[0])
+            with suppress(Rejected):
+                yield from _cases_of_factors(cell, test.args[0])
+
+
+def _cases_of_factors(cell: Cell, term: Term) -> Iterator[Term]:
+    for factor, k in cell.normal(term).factors[1]:
+        signs, own = cell.factor_sign(factor), scalars(factor.term, cell.sizes)
+        if k % 2 and signs != NIL and signs & NIL and cell.sign(term) == NIL:
+            yield negation(relation("eq", factor.term))
+        elif k % 2 and signs & NONZERO == NONZERO:
+            yield relation("gt", factor.term)
+        elif len(own) == 1 and degree(factor.term, own[0].free) > 1:
+            points = [root for root in roots(cell, factor.term, own[0]) if cell.is_defined(root)]
+            yield from (relation("gt", side * (own[0] - root)) for root in points for side in (1, -1))
+
+
+def facts(task: Task) -> Proof:
+    """Take the cases that a fact leaves open: its alternatives, its kinks, or its factors' signs."""
+    task = task.spend(0.3)
+    for case in _cases_of_facts(task):
+        if task.cell.truth(case) is None:
+            return task.split(case)
+    raise Stuck
 
 
 def has_kinks(task: Task) -> bool:

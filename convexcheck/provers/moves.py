@@ -9,12 +9,13 @@ from convexcheck.kernel import terms
 from convexcheck.kernel.bounds import factored, rate
 from convexcheck.kernel.derivative import smooth_where
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.intervals import NEGATIVE, POSITIVE
+from convexcheck.kernel.intervals import NEGATIVE, NIL, POSITIVE
 from convexcheck.kernel.lines import Goal, direction, strict
 from convexcheck.kernel.terms import ONE, ZERO, Term, relation
 from convexcheck.provers import compositions, estimates
 from convexcheck.provers.breakpoints import NeedsCase, pieces
 from convexcheck.provers.roots import tidy
+from convexcheck.provers.seams import seams
 from convexcheck.provers.sets import point_inside
 from convexcheck.provers.shapes import degree, outer_parts, summands
 from convexcheck.provers.tape import NOTHING_LOST, Move, Search, always
@@ -29,14 +30,18 @@ def moves(search: Search, goal: Goal, target: Term | None, sharp: bool) -> Itera
     if order <= 1:
         yield Move({"rule": "affine" if order else "constant"})
         return
+    if (lean := _without_zeros(goal.term)) is not goal.term:
+        yield Move({"rule": "sum", "parts": [lean]}, always(target))
+        return
     if order == goal.order and not (lone and target is not None):
         yield Move({"rule": "line", "bound": rate(goal)})
     if target is None:
         yield from _guessed(search, goal, sharp, lone)
     elif not lone:
         if search.plausible(goal, target):
-            yield from _structure(search, goal, target)
-            yield from _line(search, goal, target)
+            methods = [_structure, _line]
+            for method in methods[::-1] if target is not ZERO and _is_bare(goal) else methods:
+                yield from method(search, goal, target)
             yield from _last_resorts(search, goal, target)
     else:
         many = sum(degree(part, lines.names) > 1 for part in _parts(goal)) > _FEW
@@ -49,6 +54,24 @@ def moves(search: Search, goal: Goal, target: Term | None, sharp: bool) -> Itera
         if (not direct or search.fuel > _LONG_SHOT) and search.plausible(goal, target):
             others = chain(_structure(search, goal, target), _last_resorts(search, goal, target))
             yield from (replace(move, saving=_LONG_SHOT * direct) for move in others)
+
+
+def _without_zeros(term: Term) -> Term:
+    """Drop the multiples of 0, which only say where the term is defined."""
+    zeros = [part for part in terms.subterms(term) if part.op == "mul" and part.args[0] is ZERO]
+    if not zeros:
+        return term
+    if term.op in terms.BINDERS:
+        i = terms.fresh_index(term.size, term.free)
+        return terms.bind(term.op, i, *map(_without_zeros, term.opened(i)))
+    return ZERO if term in zeros else terms.rebuild(term, map(_without_zeros, term.args))
+
+
+def _is_bare(goal: Goal) -> bool:
+    """Is the term short, and free of inner products, so that little is gained by taking it apart?"""
+    names = goal.lines.names
+    dots = any(part.op == "sum" and degree(part, names) == 1 for part in terms.subterms(goal.term))
+    return not dots and sum(degree(part, names) > 2 for part in _parts(goal)) == 1
 
 
 def _guessed(search: Search, goal: Goal, sharp: bool, lone: bool) -> Iterator[Move]:
@@ -99,6 +122,16 @@ def _line(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
             yield Move({"rule": "interior", "point": point_inside(search, lines, inner)}, always(target))
 
 
+def _smoothed(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
+    """Keep each root away from 0 by a small s, and let s tend to 0."""
+    lines = goal.lines
+    s = terms.sym(terms.fresh_name("s'", lines.cell.names | goal.term.free))
+    roots = [p for p in outer_parts(goal.term) if p.op == "rpow" and lines.cell.sign(p.args[0]) & NIL]
+    family = terms.substitute(goal.term, {p: (p.args[0] + s) ** p.args[1] for p in roots if p.free & lines.names})
+    if family is not goal.term:
+        yield Move({"rule": "limit", "symbol": s, "term": family, "bound": target})
+
+
 def _structure(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
     term, names = goal.term, goal.lines.names
     if term.op == "if" and names.isdisjoint(term.args[0].free):
@@ -108,12 +141,16 @@ def _structure(search: Search, goal: Goal, target: Term | None) -> Iterator[Move
         return
     if term.op in ("max", "abs", "top") and (goal.order == 1 or goal.side > 0):
         yield Move({"rule": "maximum"}, always(target))
+    if term.op == "sup":
+        yield Move({"rule": "supremum"}, always(target))
     if term.op == "add":
         yield from _sum(search, goal, target)
     if term.op == "sum":
         yield from _entries(goal, target)
     yield from compositions.norm(search, goal, target)
     yield from compositions.affine_arguments(search, goal, target)
+    if goal.order == 2 and target is ZERO:
+        yield from compositions.perspective(search, goal)
     if target is None:
         yield from compositions.curved_arguments(search, goal) if goal.order == 1 else ()
 
@@ -123,8 +160,9 @@ def _last_resorts(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
         return
     if goal.order == 1 or search.probe.plausible(goal.lines.cell, relation("ge", -target)):
         yield from compositions.curved_arguments(search, goal)
-        yield from compositions.perspective(search, goal) if goal.order == 2 else ()
     yield from _regrouped(search, goal, target)
+    yield from seams(search, goal, target)
+    yield from _smoothed(search, goal, target)
     for part in outer_parts(goal.term):
         if part.op == "if" and goal.lines.names.isdisjoint(part.args[0].free) and goal.lines.cell.truth(part.args[0]) is None:
             yield Move({"rule": "cases", "on": part.args[0]}, always(target))
@@ -133,9 +171,7 @@ def _last_resorts(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
 
 def _scale(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
     cell, c = goal.lines.cell, factored(goal.term, goal.lines.names)[0]
-    if terms.split_coefficient(c)[0] == 0:
-        yield Move({"rule": "sum", "parts": []})
-    elif not (side := search.probe.side(cell, c)):
+    if not (side := search.probe.side(cell, c)):
         yield Move({"rule": "cases", "on": relation("ge", c)}, always(target))
     elif target is None or target is ZERO:
         yield Move({"rule": "scale"}, always(target))
@@ -179,6 +215,11 @@ def _parts(goal: Goal, term: Term | None = None) -> list[Term]:
 def _sum(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
     if goal.term.op != "add":
         return
+    hard = [part for part in goal.term.args if degree(part, goal.lines.names) > goal.order]
+    if target is not None and target is not ZERO and len(hard) == 1:
+        rest = target - terms.add(*(rate(goal.about(p)) for p in goal.term.args if p is not hard[0]))
+        rest = ZERO if goal.lines.cell.sign(rest) == NIL else rest
+        yield Move({"rule": "sum"}, lambda inner: rest if inner.term is hard[0] else None)
     if target is not ZERO:
         yield Move({"rule": "sum"})
     elif all(search.plausible(goal.about(part), ZERO) for part in goal.term.args):

@@ -16,8 +16,8 @@ from convexcheck.kernel.intervals import NEGATIVE, NIL, POSITIVE, Interval
 from convexcheck.kernel.terms import Term
 
 BITS = 320
-_POINTS, _DRAWS = 32, 300
-_DISTINCT = 4  # in a longer array, all entries from this one on are equal
+_POINTS, _DRAWS = 28, 100
+_DISTINCT = 3  # in a longer array, all entries from this one on are equal
 _TINY = arb(2) ** -200
 
 Indices = dict[str, int]
@@ -196,18 +196,23 @@ def _onto(point: Point, equation: Term) -> Point:
 
 class Probe:
     def __init__(self) -> None:
-        self._found: dict[Cell, list[Point]] = {}
-        self._drawn: dict[Cell, int] = {}
+        self._found: dict[tuple[Term, ...], list[Point]] = {}
+        self._drawn: dict[tuple[Term, ...], int] = {}
 
     def points(self, cell: Cell) -> Iterator[Point]:
         """Some points of the cell, drawn as they are needed. There may be none."""
-        found = self._found.setdefault(cell, [])
+        if cell.facts not in self._found:
+            # The points of a larger cell remember the values of most terms that will be asked for.
+            shorter = (cell.facts[:k] for k in reversed(range(len(cell.facts))))
+            k, known = next(((len(f), self._found[f]) for f in shorter if f in self._found), (0, []))
+            self._found[cell.facts] = [point for point in known if all(map(point, cell.facts[k:]))]
+        found = self._found[cell.facts]
         for k in range(_POINTS):
             while len(found) <= k:
-                seed = self._drawn[cell] = self._drawn.get(cell, 0) + 1
-                if seed > _DRAWS or cell.empty:
+                drawn = self._drawn[cell.facts] = self._drawn.get(cell.facts, 0) + 1
+                if drawn > _DRAWS + 8 * k or cell.empty:
                     return
-                point = Point(cell, seed)
+                point = Point(cell, drawn + 1000 * len(cell.facts))
                 for fact in cell.facts:
                     if fact.op == "eq" and point(fact) is False:
                         point = _onto(point, fact)

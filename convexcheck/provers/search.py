@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from math import prod
+from functools import cached_property, lru_cache
+from math import inf, prod
 from typing import Any
 
 from convexcheck.kernel import codec, terms
@@ -21,6 +21,7 @@ from convexcheck.provers.tape import Search, Tape
 from convexcheck.provers.task import OutOfTime
 
 _WRITTEN_OUT = 64  # entries of fixed size, up to which a formula is also tried entry by entry
+_STEPS = 150
 _METHODS = {
     "pieces": "derivatives piece by piece", "line": "derivatives along lines", "sum": "sums",
     "entries": "sums", "maximum": "maxima", "compose": "composition", "norm": "norms",
@@ -36,19 +37,18 @@ class Prover:
         self.search = Search(Signs(0), moves, statement.claim.norm)
         self._problems: dict[bool, Problem] = {}
 
-    def problems(self) -> Iterator[Problem]:
+    @cached_property
+    def problems(self) -> list[Problem]:
         """With fixed sizes treated as any size is, and written out if they are small."""
         shapes = [found.shape for found in self.statement.function.declarations]
         fixed = [[size for size in shape if isinstance(size, int)] for shape in shapes]
-        entries = sum(prod(sizes) for sizes in fixed if sizes)
-        orders = [False] if entries > _WRITTEN_OUT else [True, False]
-        for unroll in orders:
-            if unroll not in self._problems:
-                self._problems[unroll] = Problem(self.statement, unroll)
-            other = self._problems.get(not unroll) if unroll != orders[0] else None
-            problem = self._problems[unroll]
-            if not other or any(getattr(other, key) is not getattr(problem, key) for key in ("term", "domain", "stated")) or entries:
-                yield problem
+        general = Problem(self.statement, False)
+        parts = terms.subterms(general.term, general.domain, general.stated)
+        sizes = [part.size for part in parts if part.op in terms.BINDERS and isinstance(part.size, int)]
+        if max([sum(prod(own) for own in fixed if own), *sizes]) > _WRITTEN_OUT or not (sizes or any(fixed)):
+            return [general]
+        both = [general, Problem(self.statement, True)]
+        return both[1:] if not sizes else both if max(sizes) > 2 else both[::-1]
 
     def plans(self, problem: Problem) -> Iterator[Step]:
         kind, space = problem.claim.kind, problem.space
@@ -67,19 +67,21 @@ class Prover:
         if kind == "smooth" and problem.claim.norm != 2:
             yield {**plan, "side": -1}
 
-    def run(self, deadline: float, subdivide: bool, fuels: tuple[float, ...] = FUELS) -> Attempt:
-        search = self.search
-        search.signs.deadline, search.subdivide = deadline, subdivide
-        with suppress(OutOfTime):
-            for search.fuel in fuels:  # noqa: B020
-                with suppress(Rejected):
-                    for problem in self.problems():
-                        if search.holds(problem.space.cell.given(problem.domain), terms.FALSE):
-                            return Attempt(empty=True)
-                        with suppress(Rejected):
-                            return Attempt(self._proof(problem))
-            return self._failure(exhausted=True)
-        return self._failure(exhausted=False)
+    def run(self, deadline: float, subdivide: bool) -> Attempt:
+        search, signs = self.search, self.search.signs
+        signs.deadline, search.subdivide = deadline, subdivide
+        for level, search.fuel in enumerate(FUELS):  # noqa: B020
+            for problem in self.problems:
+                # Neither reading may keep the other from being tried.
+                rationed = len(self.problems) > 1 and search.fuel < FUELS[-1]
+                signs.steps_left = _STEPS * 3**level if rationed else inf
+                with suppress(Rejected, OutOfTime):
+                    if search.holds(problem.space.cell.given(problem.domain), terms.FALSE):
+                        return Attempt(empty=True)
+                    return Attempt(self._proof(problem))
+                if time.monotonic() > deadline:
+                    return self._failure(exhausted=False)
+        return self._failure(exhausted=True)
 
     def _proof(self, problem: Problem) -> dict[str, Any]:
         for plan in self.plans(problem):

@@ -17,7 +17,7 @@ from convexcheck.provers.boxes import cut_point
 from convexcheck.provers.links import links
 from convexcheck.provers.logic import atoms
 from convexcheck.provers.roots import roots
-from convexcheck.provers.shapes import coefficients, outer_parts
+from convexcheck.provers.shapes import coefficients, degree, outer_parts
 from convexcheck.provers.tape import Search, Tape
 from convexcheck.provers.task import Stuck
 
@@ -43,16 +43,31 @@ def describe(search: Search, space: Lines, facts: Iterable[Term]) -> list[Term]:
                 return True
         return False
 
+    def solve(fact: Term) -> None:
+        options = _consequences(search, known, fact, space.names)
+        for option in sorted(options, key=lambda option: degree(option.args[0], space.names) > 1):
+            if add(option) and lines.cell.truth(fact):
+                break
+
     # A fact may be convex, or even defined, only on the set that later ones describe.
     for recast in (False, False, True, True):
         for fact in list(waiting):
-            if lines.cell.truth(fact) or add(fact) or (recast and search.holds(lines.cell, fact)):
+            if not recast and _is_curved_in_one(fact, space):
+                continue
+            if recast and _is_curved_in_one(fact, space) and not search.holds(lines.cell, fact):
+                solve(fact)
+            if lines.cell.truth(fact) or (recast and search.holds(lines.cell, fact)) or add(fact):
                 waiting.remove(fact)
             elif recast:
-                for option in _consequences(search, known, fact, space.names):
-                    if add(option) and lines.cell.truth(fact):
-                        break
+                solve(fact)
     return chosen
+
+
+def _is_curved_in_one(fact: Term, space: Lines) -> bool:
+    """Such a fact is better said by the ends of an interval."""
+    own = space.names & fact.free
+    flat = fact.op in ("gt", "ge", "eq") and degree(fact.args[0], own) == 1
+    return [space.variables[name] for name in own] == [()] and not flat
 
 
 def _consequences(search: Search, cell: Cell, fact: Term, names: frozenset[str]) -> Iterator[Term]:

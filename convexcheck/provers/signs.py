@@ -10,13 +10,15 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.quotients import TooLarge
 from convexcheck.kernel.signs import Proof, is_plain
 from convexcheck.kernel.terms import FALSE, Term
-from convexcheck.provers import algebra, changes, logic, sums
+from convexcheck.provers import algebra, changes, logic, squares, sums
 from convexcheck.provers.boxes import boxes
+from convexcheck.provers.means import holder, jensen, logarithm
 from convexcheck.provers.monotone import monotone
 from convexcheck.provers.probe import Probe
 from convexcheck.provers.task import OutOfTime, Stuck, Tactic, Task, first
 
 FUELS = (1.0, 2.0, 3.0, 4.5, 6.0)
+_SOLVER = 2.5  # with more fuel than this, a goal is worth a semidefinite program
 
 _CONNECTIVES: dict[str, Tactic] = {
     "and": logic.conjunction, "or": logic.disjunction, "all": logic.entry,
@@ -31,6 +33,8 @@ class Signs:
         self.deadline = deadline
         self.probe = Probe()
         self.near: list[dict[str, float]] = []  # points at which enclosures failed
+        self.solved: set[tuple[Cell, Term]] = set()  # goals on which a solver has run in vain
+        self.steps_left = inf  # a limit on work that, unlike time, is the same in every run
         self._proved: dict[tuple[Cell, Term], Proof] = {}
         self._failed: dict[tuple[Cell, Term, bool], float] = {}
 
@@ -51,14 +55,15 @@ class Signs:
         return False
 
     def tick(self) -> None:
-        if time.monotonic() > self.deadline:
+        self.steps_left -= 1
+        if self.steps_left < 0 or time.monotonic() > self.deadline:
             raise OutOfTime
 
     def solve(self, task: Task) -> Proof:
         goal, attempt = (task.cell, task.test), (task.cell, task.test, task.subdivide)
         if goal in self._proved:
             return self._proved[goal]
-        before = self._failed.get(attempt, -1.0)
+        before, fuel = self._failed.get(attempt, -1.0), task.fuel
         if before >= task.fuel:
             raise Stuck
         self.tick()
@@ -67,7 +72,9 @@ class Signs:
         if not task.plausible(task.test):
             self._failed[attempt] = inf
             raise Stuck
-        self._failed[attempt] = task.fuel  # so that the goal is not tried within itself
+        if not self.probe.inhabited(task.cell):  # nothing prunes the search here
+            task = task.spend(0.2)
+        self._failed[attempt] = fuel  # so that the goal is not tried within itself
         try:
             return self._proved.setdefault(goal, first(task, _tactics(task)))
         except OutOfTime:
@@ -80,6 +87,7 @@ def _tactics(task: Task) -> Iterator[Tactic]:
         yield from _for_inequality(task)
     elif task.test.op in _CONNECTIVES and task.test is not FALSE:
         yield _CONNECTIVES[task.test.op]
+    yield logic.facts
     if not task.search.probe.inhabited(task.cell):
         yield lambda task: task.on(task.cell, FALSE).spend(0.1).solve()
         yield changes.slacken
@@ -92,7 +100,7 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
         yield from (logic.termwise, logic.kinks, boxes)
         return
     with_sums = sums.has_sums(task)
-    if not with_sums and logic.has_kinks(task):
+    if logic.has_kinks(task) and (not with_sums or logic.has_maximum(task)):
         yield logic.kinks
         return
     if not with_sums:
@@ -100,8 +108,15 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
     if not core:
         yield from (logic.factors, logic.termwise, changes.slacken, boxes)
     elif with_sums:
-        yield from (sums.quadratic_form, sums.tops, sums.gather, algebra.square, algebra.conjugate)
-        yield from (logic.kinks, algebra.ends, sums.members, sums.squares_of_entries, changes.scalarise)
+        yield from (algebra.free_square, sums.quadratic_form, algebra.lone_square, changes.exponentiate)
+        yield from (sums.tops, sums.gather)
+        yield from (logic.kinks, algebra.square, algebra.conjugate, sums.attain)
+        yield from (algebra.ends, sums.squares_of_entries, holder, sums.members, jensen, logarithm, changes.scalarise)
     else:
-        yield from (algebra.square, algebra.ends, changes.slacken, changes.even, algebra.conjugate)
-        yield from (changes.uproot, sums.members, changes.scalarise, monotone, algebra.bisect, boxes)
+        if squares.has_many_directions(task):
+            yield squares.sum_of_squares
+        yield from (algebra.free_square, algebra.square, algebra.ends, changes.slacken, changes.even, algebra.conjugate)
+        yield from (changes.uproot, sums.members, changes.scalarise, monotone, changes.exponentiate)
+        if task.fuel > _SOLVER and not algebra.is_mixed(task):
+            yield squares.sum_of_squares
+        yield from (algebra.bisect, boxes)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import islice, product
 
 from convexcheck.kernel import terms
+from convexcheck.kernel.bounds import factored
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Size
 from convexcheck.kernel.intervals import POSITIVE
 from convexcheck.kernel.signs import Proof, attained, entry_goal, member_goals
-from convexcheck.kernel.terms import ZERO, Term, bind, negation, relation
+from convexcheck.kernel.terms import ONE, ZERO, Term, bind, negation, relation
 from convexcheck.provers.logic import entry
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.shapes import homogeneity, is_direction, outer_parts
@@ -49,8 +50,11 @@ def _gatherings(task: Task, i: Term) -> Iterator[tuple[Term, Term]]:
         for base, value in task.cell.values.items()
         if base.op == "sum" and base.size == i.size and task.cell.sign(value) == POSITIVE
     ]
-    for choice in islice(product(*choices), 8):
+    for choice in islice(product(*choices), 8) if choices else ():
         yield terms.add(*choice), rest
+        if loose and all(places := [_subscripts(part, i.size) for part in loose]):
+            own = (_delta(i, ks[0]) * part for part, ks in zip(loose, places, strict=True))
+            yield terms.add(*choice, *own), ZERO
         for weight in weights if loose else []:
             yield terms.add(*choice) + weight * rest, ZERO
 
@@ -82,8 +86,8 @@ def member(task: Task, total: Term, k: Term, then: Tactic = Task.solve) -> Proof
     return {**proof, "then": then(task.on(task.cell.given(k, fact)))}
 
 
-def _subscripts(task: Task, size: Size) -> list[Term]:
-    entries = [part for part in outer_parts(task.term) if part.op == "sym"]
+def _subscripts(term: Term, size: Size) -> list[Term]:
+    entries = [part for part in outer_parts(term) if part.op == "sym"]
     return list(dict.fromkeys(k for part in entries for k in part.args if k.size == size))
 
 
@@ -92,7 +96,7 @@ def members(task: Task) -> Proof:
     mentioned = set(outer_parts(task.term))
     limited = [fact for fact in task.cell.facts if fact.op in ("eq", "ge", "gt")]
     for total in (part for part in outer_parts(task.term, *limited) if part.op == "sum"):
-        for k in _subscripts(task, total.size):
+        for k in _subscripts(task.term, total.size):
             own = {part for part in outer_parts(total.opened(k)[0]) if part.op == "sym" and part.args}
             if own <= mentioned:
                 with suppress(Rejected):
@@ -100,23 +104,38 @@ def members(task: Task) -> Proof:
     raise Stuck
 
 
+def _helps(task: Task, top: Term) -> bool:
+    """Does the term grow with the maximum?"""
+    k = next((k for k, (base, _) in enumerate(task.form.variables) if base is top), None)
+    return k is None or task.side(task.form.like(task.form.top.derivative(k)).term) >= 0
+
+
 def tops(task: Task) -> Proof:
-    """A maximum is at least each entry, and is one of them."""
-    for top in _binders(task, "top"):
+    """A maximum is at least each entry, which helps under a sum."""
+    sizes = {total.size for total in _binders(task, "sum")}
+    for top in (top for top in _binders(task, "top") if top.size in sizes):
+        if not _helps(task, top):
+            continue
         i = _index(task, top.size)
         body, test = top.opened(i)
         lemma = bind("all", i, terms.either(negation(test), relation("ge", top - body)))
 
-        def attain(task: Task, top: Term = top) -> Proof:
-            proof = task.admitting(top, "attained", top=top)
-            return {**proof, "then": task.on(*attained(task.cell, task.test, top)).solve()}
-
         if lemma not in task.cell.facts:
             with suppress(Rejected):
-                each = {"rule": "entry", "then": attain(task.on(*entry_goal(task.cell, lemma)))}
+                each = {"rule": "entry", "then": _attain(task.on(*entry_goal(task.cell, lemma)), top)}
                 return task.spend(0.1).using([(lemma, each)])
-            with suppress(Rejected):
-                return attain(task.spend(0.1))
+    raise Stuck
+
+
+def _attain(task: Task, top: Term) -> Proof:
+    proof = task.admitting(top, "attained", top=top)
+    return {**proof, "then": task.on(*attained(task.cell, task.test, top)).solve()}
+
+
+def attain(task: Task) -> Proof:
+    """A maximum is one of the entries."""
+    for top in _binders(task, "top"):
+        return _attain(task.spend(0.1), top)
     raise Stuck
 
 
@@ -128,7 +147,7 @@ def squares_of_entries(task: Task) -> Proof:
         a = small.opened(i)[0]
         if large.size != i.size or not task.cell.given(i).normal(large.opened(i)[0] - a**2).is_zero:
             continue
-        for k in _subscripts(task, i.size):
+        for k in _subscripts(task.term, i.size):
             own, others = small.opened(k)[0], (1 - _delta(i, k)) * a
             lemma, rest = relation("ge", own**2 + (small - own) ** 2 - large), bind("sum", i, others)
 
@@ -174,8 +193,9 @@ def _entry_of(base: Term, i: Term) -> Term:
 def _quadratic_form(task: Task, name: str) -> _Form:
     form = task.form
     kinds = {k: homogeneity(base, name) for k, (base, _) in enumerate(form.variables) if name in base.free}
-    squares = [k for k, kind in kinds.items() if kind == 2 and form.variables[k][0].op == "sum"]
-    lines = [k for k, kind in kinds.items() if kind == 1]
+    least = min((kind for kind in kinds.values() if kind), default=1)
+    squares = [k for k, kind in kinds.items() if kind == 2 * least and form.variables[k][0].op == "sum"]
+    lines = [k for k, kind in kinds.items() if kind == least]
     if not squares or not lines or len(squares + lines) < len(kinds) or any(form.variables[k][1] > 1 for k in kinds):
         raise Stuck
     i = _index(task, form.variables[squares[0]][0].size)
@@ -201,28 +221,37 @@ def _quadratic_form(task: Task, name: str) -> _Form:
 def _by_cauchy_schwarz(task: Task, q: _Form) -> Proof:
     """(sum of a u)^2 <= (sum of d u^2) * (sum of a^2/d), where d >= 0."""
     cell, inner = task.cell, task.cell.given(q.i)
-    r, diagonal = tidy(inner, q.a / q.d), q.total(q.d * q.u**2)
+    scale, d = factored(q.d, q.i.free) if q.d.op == "mul" else (ONE, q.d) if q.i.free <= q.d.free else (q.d, ONE)
+    flip = task.search.probe.side(inner, d) or 1
+    scale, d = flip * scale, flip * d
+    r, diagonal = tidy(inner, q.a / d), q.total(d * q.u**2)
     weight = tidy(cell, q.total(q.a * r))
-    if task.plausible(relation("gt", weight)):
-        with suppress(Rejected):
-            left = tidy(cell, q.linear**2 / weight + q.rest)
-            whole = q.total(q.d * (q.u - r * tidy(cell, q.linear / weight)) ** 2) + left
-            return task.have([relation("gt", weight)], lambda t: t.combine(whole, [task.like(left)]))
-    j = _index(task, q.i.size, q.i)
-    d, u, s = q.at(j, q.d, q.u, r)
-    gap = diagonal * weight - q.linear**2
-    pairs = q.total(bind("sum", j, q.d * d * (q.u * s - u * r) ** 2)) / 2
-    lemma = relation("ge", gap), task.on(cell, relation("ge", gap)).rewrite(pairs, name="cauchy_schwarz")
-    c = tidy(cell, -q.rest / q.linear**2)
-    slack = tidy(cell, 1 - c * weight)
-    with suppress(Rejected):
-        lemmas = [relation("ge", c), relation("ge", slack)]
-        return task.using([lemma], lambda t: t.combine(c * gap + diagonal * slack, lemmas))
-    left = tidy(cell, q.linear**2 / weight + q.rest)
-    return task.using(
-        [lemma],
-        lambda t: t.split(relation("gt", weight), lambda t: t.combine(gap / weight + left, [task.like(left)])),
-    )
+    left = tidy(cell, scale * q.linear**2 / weight + q.rest)
+    signs = [relation("ge", scale), bind("all", q.i, relation("ge", d))]
+    if cell.sign(weight) == POSITIVE:
+        whole = scale * q.total(d * (q.u - r * tidy(cell, q.linear / weight)) ** 2) + left
+        return task.combine(whole, [*signs, task.like(left)])
+
+    def with_inequality(task: Task) -> Proof:
+        j = _index(task, q.i.size, q.i)
+        e, u, s = q.at(j, d, q.u, r)
+        gap = diagonal * weight - q.linear**2
+        pairs = q.total(bind("sum", j, d * e * (q.u * s - u * r) ** 2)) / 2
+        lemma = relation("ge", gap)
+        proof = task.on(task.cell, lemma).rewrite(pairs, name="cauchy_schwarz")
+        return task.using([(lemma, proof)], lambda task: conclude(task, gap))
+
+    def conclude(task: Task, gap: Term) -> Proof:
+        c = tidy(cell, -q.rest / q.linear**2)
+        if cell.is_defined(c):
+            slack = tidy(cell, scale - c * weight)
+            return task.combine(c * gap + diagonal * slack, [relation("ge", c), relation("ge", slack)])
+        whole = scale * gap / weight + left
+        return task.split(relation("gt", weight), lambda task: task.combine(whole, [task.like(left)]))
+
+    if not task.plausible(*signs, task.like(left)):
+        raise Stuck
+    return task.have(signs, with_inequality)
 
 
 def _by_dominance(task: Task, q: _Form) -> Proof:
@@ -259,8 +288,7 @@ def quadratic_form(task: Task) -> Proof:
         with suppress(Rejected):
             q = _quadratic_form(task, name)
             with suppress(Rejected):
-                positive = bind("all", q.i, relation("ge", q.d))
-                return task.have([positive], lambda task: _by_cauchy_schwarz(task, q))  # noqa: B023
+                return _by_cauchy_schwarz(task, q)
             return _by_dominance(task, q)
     raise Stuck
 

@@ -36,7 +36,9 @@ class OutOfTime(Exception):
 
 class Searcher(Protocol):
     probe: Probe
+    deadline: float
     near: list[dict[str, float]]
+    solved: set[tuple[Cell, Term]]
 
     def solve(self, task: "Task") -> Proof: ...
 
