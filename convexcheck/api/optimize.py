@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from convexcheck.kernel.errors import BadInput
+from convexcheck.report.latex.notebook import Typeset
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -17,21 +18,21 @@ if TYPE_CHECKING:
 Data = Mapping[str, Any]
 
 
-class Solution:
+class Solution(Typeset):
     """A point, and what is proved about it.
 
     With one var, ``x``, ``exact`` and ``direction`` are that var's; with several, they are
     dictionaries by name. A bound that is not proved is infinite.
     """
 
-    def __init__(self, find: Callable[[], Minimum], x: Any = None) -> None:
+    def __init__(self, find: Minimum | Callable[[], Minimum], x: Any = None) -> None:
         self._find = find
         self._x = x
 
     @cached_property
     def _minimum(self) -> Minimum:
         """A direct projection is certified only when this is first needed."""
-        return self._find()
+        return self._find() if callable(self._find) else self._find
 
     @property
     def x(self) -> Any:
@@ -89,6 +90,18 @@ class Solution:
         """JSON that ``convexcheck recheck`` accepts. It holds a copy of the data."""
         return self._minimum.certificate
 
+    def latex(self, standalone: bool = False, label: str | None = None) -> str:
+        """What is proved as a proposition, with the optimality conditions as its proof."""
+        from convexcheck.report.latex.document import document
+
+        return document(self._blocks, standalone, label)
+
+    @cached_property
+    def _blocks(self) -> list[str]:
+        from convexcheck.report.latex.minimize import minimum_blocks
+
+        return minimum_blocks(self._minimum)
+
     def __str__(self) -> str:
         from convexcheck.report.minimize import describe
 
@@ -107,7 +120,7 @@ class ProxMethods:
         """Minimise f(x) + |x - point|^2 / (2 step). For one scalar, f need not be convex."""
         from convexcheck.optimize.proximal import prox
 
-        return _solved(prox(self.function, point, step, params))
+        return Solution(prox(self.function, point, step, params))
 
 
 def minimize(loss: ProxMethods, data: Data | None = None, /, **params: Any) -> Solution:
@@ -117,7 +130,7 @@ def minimize(loss: ProxMethods, data: Data | None = None, /, **params: Any) -> S
     """
     from convexcheck.optimize.minimum import find_minimum
 
-    return _solved(find_minimum(_function_of(loss), {**(data or {}), **params}))
+    return Solution(find_minimum(_function_of(loss), {**(data or {}), **params}))
 
 
 def certify(
@@ -126,7 +139,7 @@ def certify(
     """Bound how far another solver's answer is from the minimum, in value and in distance."""
     from convexcheck.optimize.minimum import certify_point
 
-    return _solved(certify_point(_function_of(loss), point, {**(data or {}), **params}))
+    return Solution(certify_point(_function_of(loss), point, {**(data or {}), **params}))
 
 
 def project(
@@ -135,13 +148,9 @@ def project(
     """Find the nearest point of the convex set that conditions on ``var`` describe."""
     from convexcheck.optimize.proximal import project
 
-    conditions = (where,) if isinstance(where, str) else tuple(where)
+    conditions = (where,) if isinstance(where, str) else tuple(where or ())
     nearest, find = project(point, conditions, var, params)
     return Solution(find, nearest)
-
-
-def _solved(minimum: Minimum) -> Solution:
-    return Solution(lambda: minimum)
 
 
 def _function_of(loss: ProxMethods) -> Function:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+from flint import fmpq
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -65,6 +66,13 @@ class StandardForm:
         self.is_strict = np.array([row.relation == "<" for row in program.constraints], bool)
         self.is_written = np.array([row.written is not None for row in program.constraints], bool)
         self.is_affine = np.diff(self.matrix[:, self.size :].indptr) == 0  # for each row
+        # A rational point can lie exactly on these borders, and only near the others.
+        plain = [row.relation != "<" and is_rational(row.form) for row in program.constraints]
+        self.is_reachable = np.array(plain, bool) & self.is_affine[self.constraints]
+
+
+def is_rational(form: Form) -> bool:
+    return all(isinstance(k, fmpq) for k in (form.constant, *form.terms.values()))
 
 
 def _grouped(live: dict[int, Atom]) -> list[list[int]]:

@@ -17,7 +17,7 @@ from convexcheck.kernel.optimality.check import compare, establish
 from convexcheck.kernel.optimality.duality import Bounds
 from convexcheck.kernel.optimality.problem import Problem
 from convexcheck.kernel.optimality.program import Program
-from convexcheck.optimize.rational import decimal, nearest, rounded_up, short
+from convexcheck.optimize.rational import decimal, nearest, number_text, rounded_up, short
 from convexcheck.optimize.result import OPTIMAL, Minimum, Status
 
 Json = dict[str, Any]
@@ -71,7 +71,7 @@ class Model:
         return found
 
     def written(self, point: Sequence[fmpq]) -> Json:
-        texts = self.arrays(list(map(_text, point)))
+        texts = self.arrays(list(map(number_text, point)))
         return {name: array.tolist() for name, array in texts.items()}
 
     def result(self, found: Evidence, method: str, shown: Sequence[float] | None = None) -> Minimum:
@@ -85,9 +85,9 @@ class Model:
         statement["point"] = self.written(found.point)
         distance = math.inf
         if math.isfinite(found.gap):
-            statement["gap"] = _text(decimal(found.gap))
+            statement["gap"] = number_text(decimal(found.gap))
         if bounds.distance is not None and found.claim == "gap":
-            statement["distance"] = _text(decimal(short(bounds.distance)))
+            statement["distance"] = number_text(decimal(short(bounds.distance)))
             distance = short(bounds.distance + _apart(x, found.point))
         compare(statement, bounds)
         exact = found.claim == "gap" and found.gap == 0
@@ -108,10 +108,10 @@ class Model:
         )
 
     def _multipliers(self, found: Evidence) -> Iterator[tuple[str, tuple[float, ...]]]:
-        if found.claim == "gap" and "multipliers" in found.proof:
-            pairs = list(zip(self.program.constraints, found.proof["multipliers"], strict=True))
+        if found.claim == "gap" and (below := found.bounds.below) is not None:
+            pairs = list(zip(self.program.constraints, below.multipliers, strict=True))
             for k, condition in enumerate(self.problem.function.where):
-                if own := [nearest(fmpq(text)) for row, text in pairs if row.written == k]:
+                if own := [nearest(multiplier) for row, multiplier in pairs if row.written == k]:
                     yield condition, tuple(own)
 
 
@@ -119,13 +119,6 @@ def _status(found: Evidence, value: float) -> Status:
     statuses: Mapping[str, Status] = {"unattained": "unattained", "unbounded": "unbounded"}
     small = found.gap <= OPTIMAL * max(1, abs(value))
     return statuses.get(found.claim, "optimal" if small else "bounded")
-
-
-def _text(entry: fmpq) -> str:
-    """The float's own decimal if that is the number, else a fraction."""
-    close = nearest(entry)
-    plain = entry.q > 10_000 and math.isfinite(close) and decimal(close) == entry
-    return repr(close) if plain else str(entry)
 
 
 def _apart(x: Sequence[float], point: Sequence[fmpq]) -> arb:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from flint import fmpq
 
-from convexcheck.bridges.cvxpy_form import Floats
+from convexcheck.bridges.cvxpy_form import Floats, is_rational
 from convexcheck.kernel.derivative import derivative
 from convexcheck.kernel.errors import Undecided, Undefined
 from convexcheck.kernel.evaluate import Value
@@ -63,7 +63,9 @@ def feasible_point(face: Face, x: Floats) -> list[fmpq] | None:
     start = layout.constraints.start
     strict = set(start + np.flatnonzero(layout.is_strict))
     forms = {row: expansion.row(row) for row in face.rows if row not in strict}
-    exact = {row: form for row, form in forms.items() if expansion.is_affine(form)}
+    exact = {
+        row: form for row, form in forms.items() if expansion.is_affine(form) and is_rational(form)
+    }
     needed = {row: form for row, form in exact.items() if row >= start}
     curved = any(row >= start for row in face.rows if row not in exact)
     for margin in _MARGINS if curved else (0, 0, *_MARGINS):
@@ -81,18 +83,19 @@ def feasible_point(face: Face, x: Floats) -> list[fmpq] | None:
         broken = [k for k, row in enumerate(program.constraints) if not row.holds(values)]
         if not broken:
             return point
-        for row in (start + k for k in broken if layout.is_affine[start + k]):
-            if row not in strict:
-                exact[row] = needed[row] = expansion.row(row)
+        for row in (start + k for k in broken if layout.is_reachable[k]):
+            exact[row] = needed[row] = expansion.row(row)
     return None
 
 
-def _close(solution: dict[int, fmpq] | None, x: Floats) -> dict[int, fmpq] | None:
+def _close(
+    solution: dict[int, fmpq] | None, x: Floats, reach: float = 1e-5
+) -> dict[int, fmpq] | None:
     """The solution, unless it is too long to write down or has moved far."""
     if solution is None or any(entry.height_bits() > _MAX_BITS for entry in solution.values()):
         return None
     moves = np.abs([float(solution[slot]) for slot in range(len(x))] - x)
-    return solution if moves.max() <= 1e-5 * (1 + np.abs(x).max()) else None
+    return solution if moves.max() <= reach * (1 + np.abs(x).max()) else None
 
 
 def exact_minimiser(candidate: Candidate) -> tuple[list[fmpq], dict[int, fmpq]] | None:
@@ -122,7 +125,8 @@ def exact_minimiser(candidate: Candidate) -> tuple[list[fmpq], dict[int, fmpq]] 
         for var, coefficient in equation.terms.items():
             gradient[var].append((coefficient, Form({unknown: ONE})))
     equations += [combine(*zip(*terms, strict=True)) for terms in gradient if terms]
-    found = _close(solve_near(equations, guess), candidate.x)
+    # If the problem is ill-conditioned, floats may have missed the minimiser by far.
+    found = _close(solve_near(equations, guess), candidate.x, reach=1e6)
     if found is None:
         return None
     return [found[k] for k in range(size)], {row: found[size + k] for k, row in enumerate(rows)}

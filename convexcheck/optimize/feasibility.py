@@ -66,6 +66,8 @@ class _Violation:
         program.objective = program.add(Atom("max", (*violations, Form({}, -ONE))))
 
     def offer(self, point: list[fmpq], proof: Json) -> Evidence | None:
+        if None in proof["multipliers"]:
+            return None
         slopes = dict(proof["slopes"])
         texts = slopes.pop(str(max(self.program.atoms)))
         rest = 1 - sum(fmpq(text) for text in texts if text is not None)

@@ -29,11 +29,15 @@ from convexcheck.verify.catalogue import define
 
 Texts = NDArray[np.object_]
 
+MAX_DATA = 10**7  # entries of an array
+MAX_VARS = 10**6  # entries of all the vars
 _MAX_GUESSES = 3000  # at the declarations of arrays
 
 
 def texts(value: Any, name: str) -> Texts:
     """An array of exact numbers, each as text that the kernel reads."""
+    if math.prod(getattr(value, "shape", ())) > MAX_DATA:
+        raise BadInput(f"the array has more than {MAX_DATA:,} entries, the limit", place=name)
     if hasattr(value, "toarray"):  # SciPy's sparse arrays
         value = value.toarray()
     elif hasattr(value, "detach"):  # PyTorch's tensors
@@ -68,7 +72,7 @@ def _text(entry: Any, name: str, index: tuple[int, ...]) -> str:
         if exact is not None:
             return str(exact)
     shown = repr(entry.item() if isinstance(entry, np.generic) else entry)[:40]
-    raise BadInput(f'{shown} is not a finite number; write 0.25 or "1/4"', place=place)
+    raise BadInput(f'{shown} is not a finite rational number; write 0.25 or "1/4"', place=place)
 
 
 def statement_for(
@@ -97,6 +101,9 @@ def statement_for(
         raise BadInput(f"no array shows the size {open_sizes[0]}; give {open_sizes[0]} a value")
     if not function.variables:
         raise BadInput("there is no var to minimise over")
+    shapes = ([sizes.found.get(str(k), k) for k in var.shape] for var in function.variables)
+    if sum(math.prod(map(int, shape)) for shape in shapes) > MAX_VARS:
+        raise BadInput(f"the vars have more than {MAX_VARS:,} entries, the limit")
     return {
         "kind": "gap",
         **function.to_json(),
@@ -122,7 +129,9 @@ def point_for(function: Function, point: Any) -> dict[str, Texts]:
     if not isinstance(point, Mapping) and len(names) == 1:
         point = {names[0]: point}
     if not isinstance(point, Mapping) or set(point) != set(names):
-        raise BadInput(f"give the point as a dictionary with the keys {', '.join(names)}")
+        raise BadInput(
+            f"a point gives a value, by name, to each of {', '.join(names)} and no other"
+        )
     return {var.name: _shaped(var, texts(point[var.name], var.name)) for var in function.variables}
 
 
@@ -223,7 +232,9 @@ def declared_for(
             errors.append(error)
     furthest = max(errors, key=lambda error: (error.place == "where", (error.span or (0, 0))[1]))
     found = ", ".join(f"{name} is {describe(own[0])}" for name, own in shapes.items())
-    message = f"{furthest.message} (as given, {found})" if found else furthest.message
+    message = furthest.message
+    if found and re.search("scalar|vector|matrix", message):
+        message += f"\nAs given, {found}. A name that is neither given nor declared is a scalar."
     raise BadInput(message, furthest.text, furthest.span, furthest.place)
 
 

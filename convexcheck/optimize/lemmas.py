@@ -16,9 +16,9 @@ from convexcheck.kernel.optimality.problem import Problem
 from convexcheck.kernel.optimality.program import Program
 from convexcheck.optimize.evidence import Json
 from convexcheck.verify.limited import decide_limited
-from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Outcome
+from convexcheck.verify.outcome import Outcome
 
-_SECONDS = 6 * DEFAULT_TIMEOUT  # for all the lemmas of a problem
+_SECONDS_EACH, _SECONDS = 20.0, 60.0  # for one lemma, and for all those of a problem
 _MAX_WHOLE = 40  # entries of the vars; a piece on arrays takes the square of this in derivatives
 
 
@@ -28,6 +28,8 @@ class NotConvex(Exception):
 
 def pieces_for(problem: Problem) -> list[Json]:
     """Records of pieces, each with its lemma's proof, that leave no atom misused."""
+    if any(part.op == "sup" for part in problem.parts):
+        raise NotConvex("a formula with a sup is not minimised; write the sup's closed form")
     search = _Search(problem)
     records = search.complete([])
     if records is None:
@@ -104,7 +106,7 @@ class _Search:
             lemma = piece.lemma()
             if str(lemma) not in self.proofs:
                 try:
-                    outcome = decide_limited(lemma, DEFAULT_TIMEOUT)
+                    outcome = decide_limited(lemma, _SECONDS_EACH)
                 except BadInput:
                     outcome = Outcome("unknown")
                 self.proofs[str(lemma)] = outcome.certificate and outcome.certificate["proof"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -30,9 +31,12 @@ from convexcheck.optimize.scalar import global_minimum
 from convexcheck.optimize.sharpen import Sharpened, sharpen
 from convexcheck.verify.reading import deep_recursion
 
+_NUDGE = 1e-5  # how far a given point may be moved into the domain, relative to its size
+
 _NO_BOUND = "no lower bound was proved; the point is a solver's answer and no more"
 _NO_POINT = "neither a point of the domain nor a proof that it is empty was found"
 _OUT_OF_REACH = "a number is too large, or too near 0, to work with"
+_LOOSE = "the problem may be ill-conditioned: rescale the data, or add a small ridge term"
 _ON_BORDER = "the point is next to a border that the conditions exclude: a minimiser may not exist"
 
 
@@ -89,10 +93,11 @@ class _Search:
         x = np.array(list(map(nearest, point)))
         notes: tuple[str, ...] = ()
         self.given = point if self.model.offer("gap", point, {}) else self._moved_in(x)
-        if self.given is None:
+        moves = (nearest(a - b) for a, b in zip(point, self.given or (), strict=False))
+        far = math.hypot(*moves)
+        if self.given is None or far > _NUDGE * (1 + np.linalg.norm(x)):
             return Minimum("unknown", self.model.arrays(list(x), float), notes=(self._outside(x),))
         if self.given != point:
-            far = np.linalg.norm([nearest(a - b) for a, b in zip(point, self.given, strict=True)])
             notes = (f"the point is outside the domain; these bounds are for one {far:.1e} away",)
         found = self.minimum()
         return replace(found, notes=notes + found.notes)
@@ -112,14 +117,16 @@ class _Search:
             found = self.model.result(best, candidate.method, shown)
             touches = candidate.face.tight[self.form.constraints] & self.form.is_strict
             unsure = touches.any() and best.claim == "gap" and best.gap > 0
-            return replace(found, notes=(_ON_BORDER,) if unsure else ())
+            rough_bound = found.status == "bounded" and self.given is None
+            return replace(found, notes=(_ON_BORDER,) * bool(unsure) + (_LOOSE,) * rough_bound)
         inside = self._inside
         if inside is None:
             return Minimum("unknown", notes=(_NO_POINT,))
         if inside.claim == "infeasible":
             return self.model.result(inside, "")
         if falling := self._falling(inside):
-            return self.model.result(falling, "")
+            start = self._falling(self._lowest(inside)) if falling.claim == "unattained" else None
+            return self.model.result(start or falling, "")
         guess = self.model.result(self._lowest(inside), "")
         return Minimum("unknown", guess.point, guess.value, notes=(_NO_BOUND,))
 
@@ -155,8 +162,8 @@ class _Search:
     @cached_property
     def _inside(self) -> Evidence | None:
         """A point of the domain, with no bound; or the proof that there is none."""
-        point = self.given or self._moved_in(np.zeros(self.form.size))
-        found = self.model.offer("gap", point, {}) if point else None
+        plain = [self.given] if self.given else [[fmpq(k)] * self.form.size for k in (0, 1)]
+        found = next(filter(None, (self.model.offer("gap", point, {}) for point in plain)), None)
         return found or point_or_proof(self.model, self.form)
 
     def _lowest(self, inside: Evidence) -> Evidence:

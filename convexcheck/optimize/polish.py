@@ -204,11 +204,11 @@ class Saddle:
 def inside(face: Face, x: Floats, margin: float) -> Floats:
     """A nearby point on the face that keeps a margin from the borders that a rational may miss.
 
-    Those are the curved ones and the strict ones. The margin is relative to each row's size.
+    Those are the curved, strict and irrational ones. The margin is relative to each row's size.
     """
     form = face.form
     delicate = np.zeros(len(face.tight), bool)
-    delicate[form.constraints] = form.is_strict | ~form.is_affine[form.constraints]
+    delicate[form.constraints] = ~form.is_reachable & ~form.is_equality
     tight = face.tight.copy()
     for _ in range(4):
         point = face.point(x)

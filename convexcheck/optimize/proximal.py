@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,17 +60,17 @@ def prox(function: Function, point: Any, step: Any, data: Data) -> Minimum:
 
 def project(
     point: Any, where: Where, var: str, data: Data
-) -> tuple[Floats | None, Callable[[], Minimum]]:
-    """The projection, if a direct method gives it, and a way to get it with its bounds."""
+) -> tuple[Floats | None, Minimum | Callable[[], Minimum]]:
+    """The projection, if a direct method gives it, and its bounds or a way to get them."""
     v = _plain(point)
     key = None if v is None else _key(data)
     method = None if v is None or key is None else _method(where, var, v.shape, key)
     if v is None or method is None:
         found = _certified(point, where, var, data, None)
-        return None, lambda: found
+        return None, found
     x = method(v) if v.ndim == 1 else method(v.ravel()).reshape(v.shape)
     start = x.flatten()  # the caller may change x, and the arrays that it gave
-    return x, lambda: _certified(v, where, var, _data(key), start)
+    return x, partial(_certified_later, v, where, var, key, start)
 
 
 def _plain(point: Any) -> Floats | None:
@@ -123,7 +124,10 @@ def _statement(point: Any, where: Where, var: str, data: Data) -> dict[str, Any]
         raise BadInput(
             f'where holds conditions on {var}, such as ["{var} >= 0", "sum({var}) == 1"]'
         )
-    name = fresh_name("v", {var, *data})
+    words = set(re.findall(r"\w+", " ".join(where)))
+    if unused := sorted(data.keys() - words):
+        raise BadInput(f"{unused[0]} is given a value, but no condition mentions it")
+    name = fresh_name("v", {var, *words})
     arrays = {name: texts(point, "the point"), **{k: texts(each, k) for k, each in data.items()}}
     shape = arrays[name].shape
     if len(shape) > 2:
@@ -135,6 +139,10 @@ def _statement(point: Any, where: Where, var: str, data: Data) -> dict[str, Any]
     if not any(condition.varies for condition in function.conditions):
         raise BadInput(f"no condition mentions {var}; call the point {var}, or name it with var=")
     return statement_for(function, arrays)
+
+
+def _certified_later(point: Floats, where: Where, var: str, key: Any, start: Floats) -> Minimum:
+    return _certified(point, where, var, _data(key), start)
 
 
 def _certified(point: Any, where: Where, var: str, data: Data, start: Floats | None) -> Minimum:

@@ -66,6 +66,12 @@ def nearest(value: Any) -> float:
     return int(value.p) / int(value.q) if isinstance(value, fmpq) else float(value)
 
 
+def number_text(value: fmpq) -> str:
+    """A short fraction, else a float's decimal if that is the very number, else a long fraction."""
+    plain = value.q > 100 and value.height_bits() < 1020 and decimal(nearest(value)) == value
+    return repr(nearest(value)) if plain else str(value)
+
+
 def solve_near(equations: Iterable[Form], guess: Mapping[int, fmpq]) -> dict[int, fmpq] | None:
     """Make each form zero, leaving as many unknowns as possible at their guesses.
 

@@ -14,7 +14,7 @@ from convexcheck.optimize.polish import Candidate, face_near
 
 _MAX_SLSQP = 300  # vars, and constraints
 _ROUNDS = 14  # of cuts
-_TRIALS = (0.0, 1.0, 0.5, -1.0, 0.1, 2.0, -0.5, 10.0, -10.0)
+_TRIALS = (1e-3, 1.0, -1e-3, 0.5, -1.0, 2.0, 10.0, -10.0)  # values to start from
 
 
 def starting_at(form: StandardForm, x: Floats, method: str, tolerance: float = 1e-7) -> Candidate:
@@ -102,16 +102,27 @@ def by_cuts(form: StandardForm, x: Floats) -> Iterator[Candidate]:
             return
 
 
+def _ranges(group: Group) -> tuple[Floats, Floats]:
+    """The bounds on a piece's arguments, within which its lemma holds."""
+    ranges = group.atom.piece.ranges[: group.shape[1]] if group.atom.piece else []
+    lows = [-np.inf if low is None else float(low) for low, _ in ranges]
+    return np.array(lows), np.array([np.inf if high is None else float(high) for _, high in ranges])
+
+
 def _defined_arguments(group: Group) -> Floats:
-    found = np.zeros(group.shape)
+    found, (lows, highs) = np.zeros(group.shape), _ranges(group)
+    inset = np.minimum((highs - lows) / 2, 1)
     for trial in reversed(_TRIALS):
-        found[_is_gentle(group, np.full(group.shape, trial))] = trial
+        u = np.broadcast_to(np.clip(trial, lows + inset, highs - inset), group.shape)
+        found = np.where(_is_gentle(group, u)[:, None], u, found)
     return found
 
 
 def _is_gentle(group: Group, u: Floats) -> Any:
-    near = local(group, u)
-    return np.isfinite(near.values) & (np.abs(near.slopes) < 1e9).all(axis=1)
+    """Is u inside the lemma's domain, with a slope that a solver can work with?"""
+    near, (lows, highs) = local(group, u), _ranges(group)
+    inside = ((lows < u) & (u < highs)) | (lows == highs)
+    return np.isfinite(near.values) & (inside & (np.abs(near.slopes) < 1e9)).all(axis=1)
 
 
 def _cut(group: Group, u: Floats, known: Floats) -> tuple[Floats, Floats]:

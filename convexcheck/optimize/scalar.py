@@ -8,26 +8,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from flint import fmpq
 
 from convexcheck.bridges.cvxpy_form import Floats
 from convexcheck.bridges.numpy import Evaluator
-from convexcheck.kernel.errors import BadInput, Rejected, Undecided, Undefined
+from convexcheck.kernel.errors import Rejected, Undecided, Undefined
 from convexcheck.kernel.evaluate import Value
 from convexcheck.kernel.expr import walk
 from convexcheck.kernel.optimality.comparison import comparison, on_data, value_at
 from convexcheck.kernel.optimality.forms import ZERO
 from convexcheck.kernel.statement import Function
 from convexcheck.optimize.evidence import Model
+from convexcheck.optimize.inequalities import proof_of
 from convexcheck.optimize.rational import decimal, middle, nearest, simple
 from convexcheck.optimize.result import Minimum
-from convexcheck.verify.limited import decide_limited
-from convexcheck.verify.outcome import DEFAULT_TIMEOUT
+from convexcheck.verify.workers import Job, Lost, hard_limit, run_job
 
+_SECONDS = 20.0  # for each inequality
 _FAR = 1e8  # the search ends here
-_SLACKS = (1e-15, 1e-10, 1e-7)  # between the value and the floor, relative to the value
+_SLACKS = (1e-12, 1e-9, 1e-7)  # between the value and the floor, relative to the value
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,13 @@ def global_minimum(model: Model, given: list[fmpq] | None) -> Minimum | None:
     if best is None or judged is None or abs(nearest(best.point)) >= _FAR / 2:
         return None
     for floor, modulus in _floors(best, heights, grid, given is None):
-        try:
-            outcome = decide_limited(
-                comparison(function, [judged.point], floor, modulus), DEFAULT_TIMEOUT
-            )
-        except BadInput:
+        claim = comparison(function, [judged.point], floor, modulus)
+        steps = run_job(Job(partial(proof_of, claim, _SECONDS), hard_limit(_SECONDS)))
+        if isinstance(steps, Lost):
             return None
-        if outcome.certificate is not None:
-            proof = {"floor": str(floor), "modulus": str(modulus)}
-            proof["comparison"] = outcome.certificate["proof"]
-            if found := model.offer("gap", [judged.point], proof):
-                return model.result(found, "a search of the whole line")
+        proof = {"floor": str(floor), "modulus": str(modulus), "comparison": steps}
+        if steps is not None and (found := model.offer("gap", [judged.point], proof)):
+            return model.result(found, "a search of the whole line")
     return None
 
 
@@ -103,7 +101,7 @@ def _proposals(
             fine = np.linspace(low, high, 65)
             j = int(np.clip(np.count_nonzero(slope.gradient({"u0": fine}, "u0") < 0), 1, 64))
             low, high = fine[j - 1], fine[j]
-        for each in (float(high), bottom):
+        for each in (float(high), bottom, float(grid[k])):
             yield from simple([each]) or ()
             yield from (decimal(float(f"{each:.12g}")), decimal(each))
 
@@ -127,5 +125,5 @@ def _floors(
     if isinstance(best.value, fmpq) and best.point.q <= 10**9:
         yield from ((best.value, modulus) for modulus in moduli)
     for k, slack in enumerate(_SLACKS):
-        floor = decimal(value - slack * max(1, abs(value)))
+        floor = decimal(float(f"{value - slack * max(1, abs(value)):.14g}"))
         yield floor, moduli[0 if k + 1 < len(_SLACKS) else -1]

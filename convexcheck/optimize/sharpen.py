@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from flint import fmpq
 
 from convexcheck.kernel.errors import Rejected, Undecided, Undefined
-from convexcheck.optimize.duals import exact_proof, rounded_proofs, simple_proof
+from convexcheck.optimize.duals import exact_proof, simple_proof
 from convexcheck.optimize.evidence import Evidence, Json
 from convexcheck.optimize.faces import exact_minimiser, feasible_point
 from convexcheck.optimize.polish import Candidate, polish
 from convexcheck.optimize.rational import simple
+from convexcheck.optimize.repair import rounded_proofs
 
 Offer = Callable[[list[fmpq], Json], Evidence | None]
 
@@ -30,11 +31,10 @@ class Sharpened:
 def sharpen(rough: Candidate, offer: Offer, point: list[fmpq] | None = None) -> Sharpened:
     """`offer` gets a minimiser with its proof. If `point` is given, no inexact one is sought."""
     polished = polish(rough)
-    if polished is not None:
-        for exact, proof in _exact_answers(polished):
-            found = offer(exact, proof)
-            if found is not None and _reaches(found, polished, 1e-14):
-                return Sharpened(found, polished, True)
+    for exact, proof in _exact_answers(polished or rough):
+        found = offer(exact, proof)
+        if found is not None and _reaches(found, polished or rough, 1e-14):
+            return Sharpened(found, polished or rough, True)
     best = Sharpened(None, polished or rough)
     for candidate in filter(None, (polished, rough)):
         inside = point or feasible_point(candidate.face, candidate.x)

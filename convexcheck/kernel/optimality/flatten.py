@@ -14,6 +14,7 @@ from convexcheck.kernel.expr import Declaration, Expr, Shape, walk
 from convexcheck.kernel.functions import PRIMITIVES, unfold
 from convexcheck.kernel.optimality.algebra import Algebra, Unsupported
 from convexcheck.kernel.optimality.atoms import Atom
+from convexcheck.kernel.optimality.conditions import restated
 from convexcheck.kernel.optimality.forms import ONE, Entry, Form, as_form, call, combine
 from convexcheck.kernel.optimality.pieces import Piece
 from convexcheck.kernel.optimality.program import Program
@@ -48,7 +49,7 @@ class Flattening:
         # Plain bounds go first: they give the signs that 1/x and x^3 need.
         for written, condition in sorted(enumerate(conditions), key=lambda c: _is_curved(c[1])):
             for place in self.places(condition.shape):
-                self.impose(condition, place, written)
+                self.impose(condition, place, {}, written)
             self._attribute(condition)
         self.program.objective = self.algebra.settled(self.entry(objective, (), {}))
         self._attribute(objective)
@@ -62,22 +63,22 @@ class Flattening:
             raise Rejected(f"an array has more than {MAX_PARTS:,} entries")
         return list(product(*map(range, lengths)))
 
-    def impose(self, test: Expr, place: Place, written: int) -> None:
+    def impose(self, test: Expr, place: Place, indices: Indices, written: int | None) -> None:
         if not test.varies:
-            if not self.holds(test, place, {}):
+            if not self.holds(test, place, indices):
                 self.program.constrain(Form({}, ONE), "<=", written)
         elif test.op == "and":
             for part in test.args:
-                self.impose(part, place, written)
+                self.impose(part, place, indices, written)
         elif test.op == "compare" and test.data != "!=":
-            left, right = test.args if "<" in test.data else reversed(test.args)
-            relation = test.data.replace(">", "<")
+            left, right = reversed(test.args) if ">" in test.data else test.args
             if "inf" in (left.op, right.op):
-                self.entry(right if left.op == "inf" else left, place, {})
+                self.entry(right if left.op == "inf" else left, place, indices)
                 form = Form({}, fmpq(_infinite(left) - _infinite(right)))
             else:
-                form = self.entry(left, place, {}) - self.entry(right, place, {})
-            self.program.constrain(self.algebra.settled(form), relation, written)
+                form = self.entry(left, place, indices) - self.entry(right, place, indices)
+            form = restated(self.algebra, form) if test.data != "==" else self.algebra.settled(form)
+            self.program.constrain(form, test.data.replace(">", "<"), written)
         else:
             error = Unsupported("only comparisons, joined by `and`, can constrain a var")
             error.part = test
@@ -201,6 +202,9 @@ class Flattening:
 
     def _branch(self, test: Expr, then: Expr, other: Expr, place: Place, indices: Indices) -> Form:
         """`a if d <= 0 else b` is max(a, b) or min(a, b), if a - b is a multiple of d."""
+        if other.op == "inf" and other.data > 0:  # an indicator
+            self.impose(test, place, indices, None)
+            return self.entry(then, place, indices)
         if test.op != "compare" or test.data in ("==", "!="):
             raise Unsupported("a branch depends on the vars")
         try:
@@ -283,4 +287,9 @@ def _infinite(expr: Expr) -> int:
 
 
 def _is_curved(test: Expr) -> bool:
-    return any(part.varies and part.op in ("call", "pow", "inv") for part in walk(test))
+    return any(
+        part.op in ("call", "pow", "inv", "prod")
+        or (part.op in ("mul", "matmul") and sum(arg.varies for arg in part.args) > 1)
+        for part in walk(test)
+        if part.varies
+    )

@@ -10,7 +10,7 @@ from flint import arb_mat, fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.derivative import derivative, smooth_where
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.evaluate import Evaluation, Value
+from convexcheck.kernel.evaluate import Evaluation, Value, sign
 from convexcheck.kernel.expr import CONDITIONS, Declaration, Expr, num, show
 from convexcheck.kernel.functions import FUNCTIONS
 from convexcheck.kernel.lower import lower
@@ -113,10 +113,32 @@ class Piece:
             for entry, (low, high) in zip(u, self.ranges, strict=False)
         )
         names = frozenset(self.names[: len(self.arguments)])
-        if not inside or not point.holds(smooth_where(self.term, names)):
+        if not inside or not (
+            point.holds(smooth_where(self.term, names)) or self._at_join(point, u)
+        ):
             raise Rejected("a tangent is taken at a kink, or outside the lemma's domain")
         slopes = list(map(point.value, self.gradient))
         return value - sum(g * entry for g, entry in zip(slopes, u, strict=True)), slopes
+
+    def _at_join(self, point: Evaluation, u: Sequence[fmpq]) -> bool:
+        """Do the branches taken at u stay so on one side of it, within the range?
+
+        Their derivative is then that side's derivative of h, which is a subgradient.
+        """
+        if len(u) > 1:
+            return False
+        sides = {side for side, end in zip((-1, 1), self.ranges[0], strict=True) if end != u[0]}
+        for term in terms.subterms(self.term):
+            if self.names[0] not in term.free:
+                continue
+            if term.op in ("max", "rpow"):
+                if not point.holds(smooth_where(term, frozenset(self.names[:1]))):
+                    return False
+            elif term.op in ("abs", "ge", "gt", "eq") and sign(point.value(term.args[0])) == 0:
+                rate = sign(point.value(derivative(term.args[0], self.coordinates[0])))
+                # At 0, abs and `ge` side with the positive values, and `gt` with the negative.
+                sides &= {rate * {"abs": 1, "ge": 1, "gt": -1, "eq": 0}[term.op]}
+        return bool(sides)
 
     def least(
         self,
