@@ -101,7 +101,7 @@ class Profile(Typeset):
 
     @deep_recursion()
     def latex(self, standalone: bool = False, label: str | None = None) -> str:
-        r"""A table of the properties and then their proofs: a fragment for \input, or a document."""
+        r"""A table of the properties, and their proofs: a fragment for \input, or a document."""
         from convexcheck.report.latex.claims import claims_latex
 
         return claims_latex(self._findings, standalone, label, summary=True)

@@ -113,18 +113,31 @@ def sharp_goals(question: Statement, family: Json, bound: Expr | None) -> Goals:
     No such constant is negative, so the bound may be taken to be positive. For strong convexity,
     r <= bound makes the claim fail for every c > bound.
     """
-    kind, unroll = question.claim.kind, bool(family["unroll"])
+    unroll = bool(family["unroll"])
     cell = admissible(question.function, unroll)
-    found = measure(question.function, family, kind, question.claim.norm)
     if bound is None:
+        found = measure(question.function, family, question.claim.kind, question.claim.norm)
         _require_still(question.function, family, found)
         if not isinstance(found.reach(cell), Infinity):
             raise Rejected("the ratio stays bounded along this family")
         return [(found.along(cell), found.valid)]
     goal = lower(bound, unroll=unroll)
-    goals = [(cell, defined(goal))]
-    cell = cell.given(defined(goal))
-    cell = cell if kind == "strongly_convex" else positive(cell, goal)
+    inner = cell.given(defined(goal))
+    inner = inner if question.claim.kind == "strongly_convex" else positive(inner, goal)
+    return [(cell, defined(goal)), *_reaching(question, family, inner, goal)]
+
+
+def _reaching(question: Statement, family: Json, cell: Cell, goal: Term) -> Goals:
+    kind = question.claim.kind
+    found = measure(question.function, family, kind, question.claim.norm)
+    goals: Goals = []
+    if "otherwise" in family:
+        other, length = family["otherwise"], found.length
+        if found.t.data in length.free or other["unroll"] != family["unroll"]:
+            raise Rejected("cases of a family must be free of t, and written out alike")
+        flat = cell.case(relation("eq", length**2))
+        goals = [(cell, defined(length)), *_reaching(question, other, flat, goal)]
+        cell = positive(cell, length)
     reached = found.reach(cell)
     if not isinstance(reached, Term):
         raise Rejected("the ratio has no finite limit along this family")

@@ -13,6 +13,8 @@ which tends to infinity. In JSON:
 | sizes  | the sizes that it fixes                                                             |
 | params | the params that it fixes; whatever it does not fix may have any admissible value    |
 | unroll | whether arrays of fixed size are written out                                        |
+
+For a best constant, the key `otherwise` may hold the family that serves where v is 0.
 """
 
 from collections.abc import Mapping
@@ -79,7 +81,7 @@ def admissible(function: Function, unroll: bool) -> Cell:
 
 def positive(cell: Cell, term: Term) -> Cell:
     """The part of the cell where a term is positive. So is its square, which has no square root."""
-    return cell.given(relation("gt", term), relation("gt", term**2))
+    return cell.given(relation("gt", term), relation("gt", cell.normal(term**2).term))
 
 
 def mentioned(formula: Expr) -> set[str]:
@@ -89,7 +91,8 @@ def mentioned(formula: Expr) -> set[str]:
 
 
 def fixed_by(family: Mapping[str, Any]) -> set[str]:
-    return {*family.get("sizes", {}), *family.get("params", {})}
+    others = fixed_by(family["otherwise"]) if "otherwise" in family else ()
+    return {*family.get("sizes", {}), *family.get("params", {}), *others}
 
 
 def measure(function: Function, family: Mapping[str, Any], kind: str, p: fmpq | None) -> Measure:
@@ -149,19 +152,37 @@ def _lowered(
 ) -> tuple[Lowering, Term, list[Term]]:
     lowering = Lowering(dict(sizes), unroll)
     wheres = [holds(lowering.whole(condition)) for condition in function.conditions]
-    return lowering, _without_roots(lowering.whole(function.expr)), wheres
+    return lowering, without_roots(lowering.whole(function.expr)), wheres
 
 
-def _without_roots(term: Term) -> Term:
+def without_roots(term: Term) -> Term:
     """With sqrt(g)^2 written as g wherever g is never negative, so that it is smooth at 0."""
     values = {}
     for part in terms.subterms(term):
-        if part.op == "pow" and part.args[0].op == "rpow" and "#" not in "".join(part.free):
+        if part.op == "pow" and part.args[0].op == "rpow" and _is_closed(part):
             g, r = part.args[0].args
             whole = r.op == "num" and r.data > 0 and (r.data * part.data).q == 1
             if whole and not Cell(frozenset()).sign(g) & NEGATIVE:
                 values[part] = g ** (r.data * part.data)
     return terms.substitute(term, values) if values else term
+
+
+def _without_idle_maxima(term: Term) -> Term:
+    """The largest of equal entries is any one of them."""
+    done: dict[Term, Term] = {}
+    for part in terms.subterms(term):
+        if part.op in (*terms.BINDERS, "sup"):
+            body = done[part.args[0]]
+            idle = part.op == "top" and part.args[1] is terms.TRUE and _is_closed(body)
+            done[part] = body if idle else part
+        else:
+            done[part] = terms.rebuild(part, (done[arg] for arg in part.args))
+    return done[term]
+
+
+def _is_closed(term: Term) -> bool:
+    """Is it free of the indices that binders round it bind?"""
+    return not any(name.startswith("#") for name in term.free)
 
 
 class _Placed:
@@ -244,7 +265,7 @@ class _Placed:
         term = terms.instantiate(term, whole) if whole else term
         if not term.free.isdisjoint(arrays):
             raise Rejected("a family that fixes an array of labels must write it out")
-        return term
+        return _without_idle_maxima(term)
 
     def _entries(self, term: Term, arrays: dict[str, Expr], op: str) -> Term:
         """Replace the symbols, or the labels, whose subscripts are numbers."""

@@ -22,6 +22,7 @@ CLEARLY = 1e-9  # the relative excess at which a constant counts as too good to 
 LEVEL = 1e-11  # heights that differ by less, relative to their size, are taken to be equal
 _CLIMBERS, _CHILDREN = 6, 20
 _PATIENCE = 7  # generations without a gain, after which a climb ends
+_RUNAWAY = 1e9
 _WORK = 300_000  # points times operations, in one batch
 
 
@@ -140,6 +141,12 @@ class Summit:
         self._seen = seen.join(_ascent(self.gauge, seen, by_size, 80, deadline))
         self.height = float(by_size(self._seen).max())
         self.first_height = float(np.nan_to_num(first.excess[0]))
+
+    @property
+    def has_run_away(self) -> bool:
+        """Does the rate seem to grow without bound, with params that move?"""
+        moves = self.sampler.movable[self.space.n :].any()
+        return bool(moves and self.height > _RUNAWAY * (1 + abs(self.first_height)))
 
     def is_level(self, readings: Readings) -> Array:
         """Which points are as high as the summit, as far as floats can tell?"""

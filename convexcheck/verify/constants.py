@@ -10,34 +10,35 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from flint import fmpq
 
-from convexcheck.kernel.certificate import FORMAT, check
-from convexcheck.kernel.constants import Bracket, sharp_goals, sharp_parts, with_constant
+from convexcheck.kernel.constants import with_constant
 from convexcheck.kernel.errors import BadInput, Rejected, Undecided
 from convexcheck.kernel.statement import Statement
+from convexcheck.kernel.terms import ZERO
 from convexcheck.provers.attempt import Attempt
 from convexcheck.provers.constants import propose_constant
 from convexcheck.provers.search import prove
+from convexcheck.refute.directions import Array
 from convexcheck.refute.exact import OutOfTime, keep_to
 from convexcheck.refute.peaks import Summit, beyond, located
 from convexcheck.refute.search import refute
 from convexcheck.refute.space import Setting, Space
 from convexcheck.verify.decide import decide
 from convexcheck.verify.emptiness import empty_domain
-from convexcheck.verify.outcome import Enclosure, Outcome
+from convexcheck.verify.outcome import Outcome
+from convexcheck.verify.questions.answers import Safe, answer
 from convexcheck.verify.questions.envelope import Envelope, Pool
 from convexcheck.verify.questions.formulas import formula, simplified
-from convexcheck.verify.questions.obstacles import FAILURES, Family, evidence, obstacle
+from convexcheck.verify.questions.obstacles import FAILURES, Family, obstacle
 from convexcheck.verify.questions.rays import breaks, rays
-from convexcheck.verify.questions.samples import sample_rays, summit_families
+from convexcheck.verify.questions.samples import sample_rays, summit_families, witness_ray
 from convexcheck.verify.workers import checkpoint
 
 _ROUNDS = 5  # of raising a candidate to a new summit
-_RUNAWAY = 1e9  # a summit this many times above its foot grows with the params
+_CHECKING = 1.0  # seconds for the side conditions of a family
 _LOOSER = ((fmpq(1, 1000), 4), (fmpq(1, 10), 2), (fmpq(3), 1))  # margins, and digits
 _HUGE = "1e30"
 
@@ -63,7 +64,7 @@ class _Search:
         self.from_below = self.kind == "strongly_convex"
         self.pool, self.rays = Pool(question), rays(question)
         self.reals = [name for name in question.function.parameters if name.labels is None]
-        self.safe: tuple[str, Any] = ("-inf" if self.from_below else "inf", None)  # with its proof
+        self.safe = Safe("-inf" if self.from_below else "inf")
         self.attempts: dict[str, Attempt] = {}
         self.tried: set[str] = set()
         self.outcome = Outcome("unknown", "no bound was found within the time limit")
@@ -75,8 +76,7 @@ class _Search:
         if self.from_below:
             self._require_convex()
         self._read_formula()
-        first = self._envelope(set())
-        self._conclude(first)
+        self._conclude()
         fitting = []
         for fixed in self._levels():
             if envelope := self._settled(fixed):
@@ -86,7 +86,7 @@ class _Search:
                 if deeper := self._deeper(envelope, fixed):
                     fitting[-1] = deeper
                     self._attempt(deeper, 0.15)
-        self._fall_back(fitting[-1] if fitting else self._envelope(set()), bool(fitting))
+        self._fall_back(fitting)
         for share in (0.2, 1):
             for envelope in reversed(fitting):
                 self._attempt(envelope, share)
@@ -98,16 +98,17 @@ class _Search:
             reason = known if convex.witness else f"{known}: {convex.reason}"
             self.outcome = replace(convex, reason=reason)
             raise _Answered
-        self.safe = "0", convex.certificate["proof"]
+        self.safe = Safe("0", convex.certificate["proof"])
 
     def _levels(self) -> list[set[str]]:
-        """The params over which the worst case is taken: none, the arrays, and then all."""
+        """What the worst case is taken over: nothing, the sizes, also the arrays, and then all."""
+        sizes = set(self.question.function.sizes)
         arrays = {name.name for name in self.reals if name.shape}
-        every = {name.name for name in self.reals} | set(self.question.function.sizes)
-        return [set(level) for level in dict.fromkeys(map(frozenset, ((), arrays, every)))]
+        levels = (set(), sizes, sizes | arrays, self._free(set()))
+        return [set(level) for level in dict.fromkeys(map(frozenset, levels))]
 
     def _free(self, fixed: set[str]) -> set[str]:
-        return {name.name for name in self.reals} - fixed
+        return {*(name.name for name in self.reals), *self.question.function.sizes} - fixed
 
     def _envelope(self, fixed: set[str]) -> Envelope:
         return self.pool.envelope(fixed, self._free(fixed))
@@ -126,12 +127,11 @@ class _Search:
                 self.pool.add(found)
                 if found.value is None:
                     self._unbounded([family])
-                elif self.from_below and formula(found.value) == "0" and not family.frame.params:
-                    self._conclude(self._envelope(set()))
+                elif self.from_below and found.value is ZERO and not family.fixed:
+                    self._conclude()
 
     def _unbounded(self, families: list[Family]) -> None:
-        with suppress(Rejected):
-            self._record("inf", families, ("inf", None))
+        self._record(Safe("inf"), "inf", families)
 
     def _read_formula(self) -> None:
         """First whatever may show that there is no constant, since that needs no proof."""
@@ -143,7 +143,7 @@ class _Search:
             if found := breaks(self.question, ray, until):
                 self._unbounded(found)
         for ray in self.rays:
-            self._take([*ray.points(), *ray.limits()], self._until(0.1))
+            self._take([*ray.points(), *ray.limits()], self._until(0.2))
         self._take((family for ray in lines[1:] for family in ray.limits()), self._until(0.1))
 
     def _settled(self, fixed: set[str]) -> Envelope | None:
@@ -165,13 +165,13 @@ class _Search:
             return _HUGE
         return envelope.sharp if envelope.is_exact else envelope.safe(fmpq(1, 10**8), 12)
 
-    def _raised(self, fixed: set[str], setting: Setting, start: Any) -> Envelope | None:
+    def _raised(self, fixed: set[str], setting: Setting, start: Array) -> Envelope | None:
         """Climb from a point at which the envelope fails, and take in the families at the top."""
         free = self._free(fixed)
         plain = Space(with_constant(self.question, "0.0"), setting)
         with suppress(Undecided):
             summit = Summit(plain, start, fixed, self.deadline)
-            if fixed and summit.height > _RUNAWAY * (1 + abs(summit.first_height)):
+            if summit.has_run_away:
                 return None
             self._take(summit_families(summit, free, self.rays), self._until(0.2))
             return self._envelope(fixed)
@@ -184,91 +184,71 @@ class _Search:
         witness = refute(claim, self._until(0.15), hints).witness
         if witness is None:
             return None
+        ray = witness_ray(self.question, witness)
+        if not self.from_below and (found := breaks(self.question, ray, self.deadline)):
+            self._unbounded(found)
+        self._take([*ray.points(), *ray.limits()], self._until(0.1))
         raised = self._raised(fixed, *located(claim, witness))
         return self._settled(fixed) if raised and raised.sharp != envelope.sharp else None
 
     # The safe end.
 
-    def _proof(self, constant: str, share: float) -> Any:
+    def _proves(self, constant: str, share: float) -> bool:
         keep_to(self.deadline)
-        if constant == self.safe[0]:
-            return self.safe[1]
         attempt = self.attempts.get(constant, Attempt())
-        if attempt.proof is None and not attempt.exhausted:
-            attempt = prove(with_constant(self.question, constant), self._until(share))
-            self.attempts[constant] = attempt
+        if attempt.proof is None and not attempt.exhausted and constant != self.safe.constant:
+            try:
+                claim = with_constant(self.question, constant)
+            except BadInput:  # a term that the formula language cannot spell
+                return False
+            attempt = self.attempts[constant] = prove(claim, self._until(share))
         if attempt.empty:
             raise empty_domain(self.question.function)
-        return attempt.proof
+        if attempt.proof is not None:
+            self.safe = Safe(constant, attempt.proof)
+        return constant == self.safe.constant
 
     def _attempt(self, envelope: Envelope, share: float) -> None:
-        exact = [envelope.sharp] * envelope.is_exact
-        for constant in dict.fromkeys([*exact, envelope.safe()]):
-            if (proof := self._proof(constant, share)) is not None:
-                self.safe = constant, proof
+        """Prove the closed form, or else a decimal just beyond it."""
+        if envelope.is_exact and self._proves(envelope.sharp, share):
+            self._conclude(envelope)
+        elif self._proves(envelope.safe(), share):
+            try:
                 self._conclude(envelope)
-                return
+            finally:
+                if envelope.is_exact and self._proves(envelope.sharp, 2 * share):
+                    self._conclude(envelope)
 
-    def _fall_back(self, envelope: Envelope, fits: bool) -> None:
+    def _fall_back(self, fitting: list[Envelope]) -> None:
         """Any constant at all: one from the rules of composition, or a rounder one."""
-        self._conclude(envelope)
-        constants = [envelope.safe(*loose) for loose in _LOOSER[: 2 if self.from_below else 3]]
+        margins = _LOOSER[: 2 if self.from_below else 3]
+        rounder = [envelope.safe(*margin) for envelope in fitting[-1:] for margin in margins]
         proposed = []
         for term in propose_constant(self.question, self._until(0.1)):
             with suppress(*FAILURES):
                 proposed.append(formula(simplified(self.pool.cell, term)))
-        for constant in [*constants[:2], *proposed, *constants[2:]] if fits else proposed:
-            if (proof := self._proof(constant, 0.08)) is not None:
-                self.safe = constant, proof
-                self._conclude(envelope)
-                self._conclude(self._envelope(set()), unless_done=True)
-                return
+        any(self._proves(constant, 0.08) for constant in [*rounder[:2], *proposed, *rounder[2:]])
+        self._conclude(*fitting[-1:])
 
     # Both ends.
 
-    def _conclude(self, envelope: Envelope, unless_done: bool = False) -> None:
-        if (
-            unless_done
-            and self.safe[0] in vars(self.outcome.constant or Enclosure("", "")).values()
-        ):
-            return
-        with suppress(Rejected):
-            self._record(envelope.sharp, [family for family, _ in envelope.parts], self.safe)
+    def _conclude(self, *envelopes: Envelope) -> None:
+        """Join the safe end with the first envelope that the kernel accepts beside it."""
+        nothing = Envelope(self.pool.cell, self.pool.side, ())
+        for envelope in (*envelopes, self._envelope(set()), nothing):
+            if self._record(self.safe, envelope.sharp, [family for family, _ in envelope.parts]):
+                return
 
-    def _record(self, sharp: str, families: list[Family], safe: tuple[str, Any]) -> None:
-        """Make this the outcome, if the kernel accepts it."""
-        question, shown = self.question, []
-        parts = sharp_parts(question, sharp, len(families))
-        for family, part in zip(families[: len(parts)], parts, strict=True):
-            goals = sharp_goals(question, family.json, part)
-            shown.append(evidence(family, goals, self._until(0.1)))
-            if family.chord and part is None:  # for the profile; the kernel does not read it
-                shown[-1]["near"] = family.place(self.pool.cell)
-        lower, upper = (safe[0], sharp) if self.from_below else (sharp, safe[0])
-        statement = {"kind": "constant", **question.to_json(), "lower": lower, "upper": upper}
-        proof = {"safe": safe[1], "sharp": shown}
-        certificate = json.loads(
-            json.dumps({"format": FORMAT, "statement": statement, "proof": proof})
-        )
-        checked = check(certificate)
-        bracket: Bracket = checked.detail
-        place = families[0].place(self.pool.cell) if len(families) == 1 else None
-        outcome = Outcome(
-            "proved", checked.reason, certificate, constant=Enclosure(lower, upper, place)
-        )
-        self.outcome = replace(outcome, notes=_notes(bracket))
-        if bracket.is_tight:
+    def _record(self, safe: Safe, sharp: str, families: list[Family]) -> bool:
+        try:
+            outcome = answer(self.question, safe, sharp, families, time.monotonic() + _CHECKING)
+        except Rejected:
+            return False
+        if outcome.verdict == "unknown":
+            failed = next((a for a in self.attempts.values() if a.proof is None), Attempt())
+            outcome = replace(outcome, tried=failed.tried, stuck=failed.stuck)
+        self.outcome = outcome
+        checkpoint(outcome)
+        if outcome.verdict == "proved":
             raise _Answered
-        last = next((a for a in self.attempts.values() if a.proof is None), Attempt())
-        reason = "each end is certified, but they are more than a relative 1e-6 apart"
-        self.outcome = replace(
-            self.outcome, verdict="unknown", reason=reason, tried=last.tried, stuck=last.stuck
-        )
-        checkpoint(self.outcome)
-
-
-def _notes(bracket: Bracket) -> tuple[str, ...]:
-    names = ", ".join(bracket.worst_case_over)
-    return (f"this is the worst case over {names}; a given value may allow a better one",) * bool(
-        names
-    )
+        return True

@@ -4,7 +4,6 @@ A family of points has a curvature that is a formula in the param, and rules out
 which that is negative. Floats look for more such families in what is left. The prover has the rest.
 """
 
-import json
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,7 +14,6 @@ import numpy as np
 from flint import fmpq
 
 from convexcheck.kernel import terms
-from convexcheck.kernel.certificate import FORMAT, check
 from convexcheck.kernel.constants import dent_goals, restricted
 from convexcheck.kernel.errors import BadInput, Undecided
 from convexcheck.kernel.expr import Declaration
@@ -30,6 +28,7 @@ from convexcheck.refute.peaks import Summit, beyond
 from convexcheck.refute.space import Space
 from convexcheck.verify.emptiness import empty_domain
 from convexcheck.verify.outcome import Json
+from convexcheck.verify.questions.answers import certified
 from convexcheck.verify.questions.dents import Dent, dent, runs
 from convexcheck.verify.questions.envelope import SAFE_MARGIN
 from convexcheck.verify.questions.formulas import formula
@@ -47,7 +46,7 @@ _INWARDS = ((SAFE_MARGIN, 8), (fmpq(1, 1000), 4), (fmpq(1, 10), 2))  # shares, a
 
 @dataclass(frozen=True)
 class Range:
-    """Two unions of intervals: f is convex on `inner`, and on no admissible value outside `outer`."""
+    """Unions of intervals: f is convex on `inner`, and at no admissible value outside `outer`."""
 
     inner: list[Ends] = field(default_factory=list)
     outer: list[Ends] = field(default_factory=lambda: [("-inf", "inf", True, True)])
@@ -158,7 +157,7 @@ class _Search:
     def _certified(self, span: Span, found: Dent) -> Json | None:
         with suppress(*FAILURES):
             goals = dent_goals(self.function, found.family.json, span.condition(self.name))
-            return evidence(found.family, goals, self._until(0.1))
+            return evidence(found.family.json, goals, self._until(0.1))
         return None
 
     def _rule_in(self, span: Span, share: float) -> None:
@@ -182,10 +181,7 @@ class _Search:
         statement = {"kind": "convex_range", **self.function.to_json(), "param": self.name}
         statement |= {key: [span.condition(self.name) for span, _ in parts[key]] for key in parts}
         proof = {key: [shown for _, shown in parts[key]] for key in parts}
-        certificate = json.loads(
-            json.dumps({"format": FORMAT, "statement": statement, "proof": proof})
-        )
-        check(certificate)
+        certificate, _ = certified(statement, proof)
         inner = [_ends(span) for span, _ in self.convex]
         return Range(inner, list(map(_ends, self.open + self.waiting)), certificate)
 

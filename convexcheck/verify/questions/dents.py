@@ -51,10 +51,8 @@ def dent(
     others = cell.without(param.free)
     try:
         found = measured(question, family)
-        if not is_valid(cell, found, deadline):
-            return None
         depth = found.lead(cell)
-        if not cell.sign(depth) & NEGATIVE:
+        if not cell.sign(depth) & NEGATIVE or not is_valid(cell, found, deadline):
             return None
         if span.low and span.is_point:
             depth = terms.substitute(depth, {param: span.low.term})

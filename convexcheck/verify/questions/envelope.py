@@ -1,15 +1,17 @@
 """The best that some obstacles force together: the largest of their values, or the least."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from flint import ctx, fmpq
 
 from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.families import admissible
 from convexcheck.kernel.statement import Statement
-from convexcheck.kernel.terms import Term
+from convexcheck.kernel.terms import BINDERS, Term, subterms
 from convexcheck.provers.probe import BITS, Probe
 from convexcheck.verify.questions.formulas import formula, rounded
 from convexcheck.verify.questions.obstacles import FAILURES, Family, Obstacle
@@ -64,7 +66,7 @@ class Pool:
     """Obstacles, compared at sample values of the params and sizes."""
 
     def __init__(self, question: Statement) -> None:
-        function = question.function
+        self._function = function = question.function
         self.side = -1 if question.claim.kind == "strongly_convex" else 1
         self.cell = admissible(function, False)
         wide = self.cell.without(frozenset(x.name for x in function.variables))
@@ -76,24 +78,23 @@ class Pool:
         """Keep an obstacle, unless it is too long to serve as an answer even when rounded."""
         if found.value is not None:
             part = found.family, found.value
-            if len(Envelope(self.cell, self.side, (part,)).sharp) <= _READABLE:
-                self._parts.append(part)
+            text = Envelope(self.cell, self.side, (part,)).sharp
+            with suppress(BadInput):
+                if len(text) <= _READABLE and not self._function.read(text).shape:
+                    self._parts.append(part)
 
     def envelope(self, fixed: Collection[str], free: Collection[str]) -> Envelope:
         """Of the values that do not depend on `fixed`, from families that do not fix `free`."""
         usable = [
             (family, value)
             for family, value in self._parts
-            if value.free.isdisjoint(fixed) and family.fixed.isdisjoint(free)
+            if self._names(value).isdisjoint(fixed) and family.fixed.isdisjoint(free)
         ]
-        kept = self._pruned(usable)
-        while clash := [p for p in kept if any(p[0].fixed & self._names(c) for _, c in kept)]:
-            usable = [part for part in usable if part[0] is not clash[0][0]]
-            kept = self._pruned(usable)
-        return Envelope(self.cell, self.side, tuple(kept))
+        return Envelope(self.cell, self.side, tuple(self._pruned(usable)))
 
     def _names(self, value: Term) -> set[Any]:
-        return set(value.free).union(*(self._shapes.get(name, ()) for name in value.free))
+        ranges = {part.size for part in subterms(value) if part.op in BINDERS}
+        return ranges.union(value.free, *(self._shapes.get(name, ()) for name in value.free))
 
     def _pruned(self, parts: Iterable[tuple[Family, Term]]) -> list[tuple[Family, Term]]:
         """Drop each value that the others cover, the least welcome first."""

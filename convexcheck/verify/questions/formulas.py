@@ -10,7 +10,7 @@ from flint import arb, fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.evaluate import Evaluation, sign, surely
-from convexcheck.kernel.intervals import NEGATIVE, POSITIVE
+from convexcheck.kernel.intervals import NEGATIVE, NONZERO
 from convexcheck.kernel.printing import text
 from convexcheck.kernel.quotients import Quotient, generator
 from convexcheck.kernel.terms import Term
@@ -46,6 +46,12 @@ def _readable(term: Term) -> Term:
             return terms.exp(exponent * base.args[0])
         if base.op == "pow" and base.args[0].data == "norm":
             return base.args[0] ** (base.data * exponent)
+    surds = [
+        a for a in args if a.op == "rpow" and a.args[0].op == "num" and a.args[1] is terms.HALF
+    ]
+    if term.op == "mul" and len(surds) > 1:
+        joined = terms.sqrt(terms.mul(*(surd.args[0] for surd in surds)))
+        return terms.mul(joined, *(arg for arg in args if arg not in surds))
     return terms.rebuild(term, args)
 
 
@@ -73,16 +79,20 @@ def simplified(cell: Cell, term: Term) -> Term:
     if len(form.bottom) == 1 and len(form.top) < 50:
         ways.append(terms.add(*(value * part.term for value, part in form.monomials())))
     if len(form.variables) > 1 and all(base.data == "log" for base, _ in form.variables):
-        ways.append(terms.log(_rationalised(cell.normal(terms.exp(form.term))).term))
-    return min(ways, key=lambda way: len(formula(way)))
+        powers = {k: _rationalised(cell.normal(terms.exp(k * form.term))).term for k in (1, 2)}
+        ways += [terms.log(power) / k for k, power in powers.items()]
+    return min(ways, key=_length)
 
 
 def size_of(cell: Cell, term: Term) -> Term:
     """|term|, simplified."""
     signs = cell.sign(term)
-    if signs & NEGATIVE and signs & POSITIVE:
-        return simplified(cell, terms.absolute(term))
-    return simplified(cell, -term if signs & NEGATIVE else term)
+    ways = [-term if signs & NEGATIVE else term] * (signs & NONZERO != NONZERO)
+    return min((simplified(cell, way) for way in [*ways, terms.absolute(term)]), key=_length)
+
+
+def _length(term: Term) -> int:
+    return len(formula(term))
 
 
 def _rationalised(form: Quotient) -> Quotient:
@@ -100,7 +110,7 @@ def _rationalised(form: Quotient) -> Quotient:
 def rounded(cell: Cell, term: Term, margin: fmpq, digits: int = 8) -> str | None:
     """The term with decimal coefficients, each moved by about this share of its size.
 
-    The move is at least a tenth of the margin, and at most all of it, as far as the digits allow.
+    A coefficient moves by at most the margin, or by one in its last digit if that is more.
     """
     scale, parts = cell.normal(term).factors
     number, rest, mixed = terms.num(scale), terms.ONE, []
@@ -136,10 +146,7 @@ def _decimal(number: Term, margin: fmpq, digits: int, keep_plain: bool) -> Term:
         return terms.num(near and plain)
     places = digits - 1 - magnitude(near)
     far, start = ((near + abs(near) * share) * fmpq(10) ** places for share in (margin, 0))
-    if margin > 0:
-        whole = max(far.floor(), start.floor() + 1)
-    else:
-        whole = min(far.ceil(), start.ceil() - 1)
+    whole = max(far.floor(), start.floor() + 1) if margin > 0 else min(far.ceil(), start.ceil() - 1)
     found = whole / fmpq(10) ** places
     return _as_decimal(found) or terms.num(found)
 

@@ -121,6 +121,11 @@ def measured(question: Statement, family: Family) -> Measure:
     return measure(question.function, family.json, question.claim.kind, question.claim.norm)
 
 
+def is_undecided(cell: Cell, value: Term) -> bool:
+    """Does a value still depend on which branch the formula takes?"""
+    return any(part.op == "if" for part in terms.subterms(cell.normal(value).term))
+
+
 def is_valid(cell: Cell, found: Measure, deadline: float) -> bool:
     """Can the family be shown to stay in the domain, and away from kinks?"""
     try:
@@ -141,9 +146,13 @@ def obstacle(question: Statement, family: Family, deadline: float) -> Obstacle |
         found = measured(question, family)
         if not from_below and not family.chord:  # where v is 0, so is the value that it gives
             cell = positive(cell, found.length)
-        if not is_valid(cell, found, deadline):
+        if found.along(cell).truth(found.valid) is False:
             return None
         value = found.reach(cell)
+        if isinstance(value, Term) and is_undecided(cell, value):
+            return None
+        if not is_valid(cell, found, deadline):
+            return None
         if not isinstance(value, Term):
             return None if from_below else Obstacle(family, None)
         return Obstacle(family, simplified(whole, value) if from_below else size_of(whole, value))
@@ -164,11 +173,11 @@ def is_break(question: Statement, family: Family) -> bool:
         return False
 
 
-def evidence(family: Family, goals: Goals, deadline: float) -> Json:
+def evidence(family: Json, goals: Goals, deadline: float) -> Json:
     """A family with the proofs of its goals, as a certificate holds it. May raise Rejected."""
     signs = Signs(deadline)
     try:
         rows, proofs = encode([signs.prove(cell, test, most=3) for cell, test in goals])
     except OutOfTime:
         raise Rejected("a family's goals were not proved in time") from None
-    return {"family": family.json, "terms": rows, "proofs": proofs}
+    return {"family": family, "terms": rows, "proofs": proofs}

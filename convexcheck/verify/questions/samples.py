@@ -1,4 +1,4 @@
-"""Families that start from numbers: lines through simple points, and the summits found in floats."""
+"""Families that start from numbers: lines through simple points, and summits found in floats."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -10,6 +10,7 @@ from convexcheck.kernel import terms
 from convexcheck.kernel.constants import with_constant
 from convexcheck.kernel.errors import Undecided
 from convexcheck.kernel.evaluate import Evaluation
+from convexcheck.kernel.points import read_point
 from convexcheck.kernel.statement import Statement
 from convexcheck.kernel.terms import ONE, ZERO, Term
 from convexcheck.provers.shapes import degree
@@ -20,8 +21,10 @@ from convexcheck.refute.peaks import Summit, simple_points, spaces
 from convexcheck.refute.rationals import exact, round_digits, snap
 from convexcheck.refute.sampling import Sampler
 from convexcheck.refute.space import Space
+from convexcheck.verify.outcome import Json
+from convexcheck.verify.questions.eigen import eigenvector
 from convexcheck.verify.questions.formulas import guesses
-from convexcheck.verify.questions.obstacles import Family, Frame, running, times
+from convexcheck.verify.questions.obstacles import Family, Frame, entrywise, running, times
 from convexcheck.verify.questions.rays import Ray
 
 Row = list[Term]  # the vars and then the real params, entry by entry
@@ -48,19 +51,40 @@ def sample_rays(question: Statement, free: Collection[str] = ()) -> Iterator[Ray
             points = simple_points(Sampler(space, np.random.default_rng(0)))
         except Undecided:
             return
-        n = space.n
-        # A param of 0 often hides a kink, and so does a point with equal entries.
-        plain = points[np.argsort((points[:, n:] == 0).sum(axis=1), kind="stable")]
-        for start in plain[:1]:
-            sampler = Sampler(space, np.random.default_rng(0), start[None, n:])
-            base = _exact(space, start) if n > 1 else [ZERO, *_exact(space, start)[1:]]
-            others = [_exact(space, point) for point in simple_points(sampler)[:40:8]]
-            steps = [[a - b for a, b in zip(row[:n], base[:n], strict=True)] for row in others]
-            axes = [[ONE if j == k else ZERO for j in range(n)] for k in dict.fromkeys((0, n - 1))]
-            steps = [step for step in steps if set(step) != {ZERO}][-2:]
-            for step in steps if space.equalities else axes + steps[: n > 1]:
-                ends = (space.arrays(space.variables, row) for row in (base, step))
-                yield Ray(question, _frame(space, base[n:], free), *ends)
+        # A param of 0 often hides a kink, and so may any one value of it.
+        plain = points[np.argsort((points[:, space.n :] == 0).sum(axis=1), kind="stable")]
+        others = plain[(plain[:, space.n :] != plain[:1, space.n :]).all(axis=1)]
+        for start in [*plain[:1], *others[: space.n == 1 < len(space.symbols)]]:
+            yield from _rays_through(question, space, start, free)
+
+
+def _rays_through(
+    question: Statement, space: Space, start: Floats, free: Collection[str]
+) -> Iterator[Ray]:
+    n, base = space.n, _exact(space, start)
+    steps = [[ONE if j == k else ZERO for j in range(n)] for k in dict.fromkeys((0, n - 1))]
+    if n == 1:
+        base[0] = ZERO
+    else:
+        sampler = Sampler(space, np.random.default_rng(0), start[None, n:])
+        others = [_exact(space, point) for point in simple_points(sampler)[:40:8]]
+        towards = [[a - b for a, b in zip(row[:n], base[:n], strict=True)] for row in others]
+        towards = [step for step in towards if set(step) != {ZERO}][-2:]
+        steps = towards if space.equalities else steps + towards[:1]
+    for step in steps:
+        ends = (space.arrays(space.variables, row) for row in (base, step))
+        yield Ray(question, _frame(space, base[n:], free), *ends)
+
+
+def witness_ray(question: Statement, witness: Json) -> Ray:
+    """The line through the two points of a counterexample."""
+    function = question.function
+    sizes: dict[str, int] = {}
+    x, y = (read_point(function, witness[key], witness["params"], sizes) for key in "xy")
+    base = {k.name: entrywise(terms.num, x[k.name]) for k in function.variables}
+    step = {name: entrywise(lambda a, b: terms.num(b - a), x[name], y[name]) for name in base}
+    params = {k.name: entrywise(terms.num, x[k.name]) for k in function.parameters}
+    return Ray(question, Frame(True, sizes, params), base, step)
 
 
 def summit_families(summit: Summit, free: Collection[str], rays: list[Ray]) -> Iterator[Family]:
@@ -71,11 +95,16 @@ def summit_families(summit: Summit, free: Collection[str], rays: list[Ray]) -> I
         point, row, is_exact = _recognised(summit, point)
         reading = summit.gauge.read(point[None])
         v, u = (_direction(space, row, d[0]) for d in (reading.v, reading.u))
+        if not v[1] and space.p == 2 and space.claim.kind != "lipschitz":
+            exact_v = eigenvector(space, row, summit.height)
+            v, u = ((exact_v, True),) * 2 if exact_v else (v, u)
         for k, (other, is_sharp) in enumerate(_variants(summit, point, row, is_exact, t)):
-            for x in _scaled(space, other, () if k else free):
+            frames = [(x, free) for x in _scaled(space, other, () if k else free)]
+            # A limit may be infinite for some values of the params and not for others.
+            for x, kept in frames + [(other, ())] * bool(k and free):
                 yield Family(
                     t,
-                    _frame(space, other[n:], free),
+                    _frame(space, other[n:], kept),
                     *(space.arrays(space.variables, d) for d in (x, v[0])),
                     None if u == v else space.arrays(space.variables, u[0]),
                     is_exact=is_sharp and v[1] and u[1],
