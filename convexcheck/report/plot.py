@@ -94,7 +94,7 @@ def _draw_curves(top: Any, bottom: Any, section: Section, s: Floats) -> None:
 def _clip_poles(axes: Any, values: Floats) -> None:
     """Near a pole a few huge values would flatten all the rest."""
     if values.size:
-        low, high = np.percentile(values, [3, 97])
+        low, high = np.percentile(values, [6, 94])
         if np.ptp(values) > 8 * (high - low) > 0:
             reach = 2 * (high - low)
             axes.set_ylim(

@@ -10,16 +10,18 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from flint import fmpq
 
 from convexcheck.bridges.numpy import Evaluator, Floats
 from convexcheck.kernel.errors import BadInput
-from convexcheck.kernel.expr import Declaration, walk
+from convexcheck.kernel.expr import Declaration, Expr, entrywise, walk
+from convexcheck.kernel.functions import apply
 from convexcheck.kernel.statement import Function
 from convexcheck.verify.outcome import Json
 
 WIDE = np.sinh(np.linspace(-8, 8, 3201))
 """Where to look for the domain and the kinks: densely near 0, and out to about 1500."""
-_GUESSES = ("1", "1/2", "2", "0", "1/4", "-1", "3", "1/10", "10", "-1/2", "100")
+_GUESSES = ("1/2", "1", "2", "0", "1/4", "-1", "3", "1/10", "10", "-1/2", "100")
 _SIZE, _MOST_GUESSES, _MOST_ENTRIES, _HALVINGS = 3, 200, 2000, 44
 
 
@@ -42,7 +44,7 @@ class Section:
 
     def __post_init__(self) -> None:
         self._loss = Evaluator(self.function.expr)
-        self._conditions = list(map(Evaluator, self.function.conditions))
+        self._conditions = [Evaluator(_lenient(test)) for test in self.function.conditions]
         sizes = self.function.sizes
         self._fixed = {k: int(v) if k in sizes else floats(v) for k, v in self.params.items()}
 
@@ -74,6 +76,14 @@ class Section:
         change = abs(at_high - at_low)
         found = low[(change > first / 8) & (change > 1e-7 * (1 + abs(at_low)))]
         return np.unique(found.round(8)) + 0.0
+
+
+def _lenient(test: Expr) -> Expr:
+    """An equation must allow for rounding."""
+    if (test.op, test.data) != ("compare", "=="):
+        return test
+    gap = apply("abs", test.args[0] - test.args[1])
+    return entrywise("compare", gap, fmpq(1, 10**9), data="<=")
 
 
 def is_scalar(function: Function) -> bool:

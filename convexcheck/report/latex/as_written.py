@@ -117,13 +117,14 @@ class _Printer:
             return pieces.number(expr.value)
         if not at and sum(bool(factor.shape) for factor in factors) > 1:
             return Piece(r" \odot ".join(self.piece(f).at(POWER - 1) for f in factors), PRODUCT)
-        above = [self.piece(f, at) for f in factors if f.op != "inv"]
-        below = [self.piece(f.args[0], at) for f in factors if f.op == "inv"]
-        if not below:
-            return pieces.product(above)
+        last = max((k + 1 for k, f in enumerate(factors) if f.op == "inv"), default=0)
+        above = [self.piece(f, at) for f in factors[:last] if f.op != "inv"]
+        below = [self.piece(f.args[0], at) for f in factors[:last] if f.op == "inv"]
+        after = [self.piece(f, at) for f in factors[last:]]
         if any(r"\begin" in part.tex or part.level == OPERATOR for part in above):
-            return pieces.product([pieces.quotient(Piece("1"), pieces.product(below)), *above])
-        return pieces.quotient(pieces.product(above), pieces.product(below))
+            above, after = [], above + after
+        fraction = [pieces.quotient(pieces.product(above), pieces.product(below))] if below else []
+        return pieces.product(fraction + after)
 
     def _whole(self, expr: Expr) -> Piece:
         op, args = expr.op, expr.args
@@ -186,7 +187,8 @@ class _Printer:
         at = tuple(self.indices[depth:])
         body, below = self.piece(array, at), ", ".join(at)
         if masks:
-            below += rf" \,:\, {self.piece(masks[0], at).tex}"
+            test = self.piece(masks[0], at).tex
+            below = test if re.fullmatch(rf"{re.escape(below)} \\ne \S+", test) else f"{below} : {test}"
         del self.indices[depth:]
         if expr.op != "mean" or masks:
             return pieces.operator(head, below, body)

@@ -32,11 +32,14 @@ class Notation:
             for name in taken
         } | dict(spellings)
         self.abbreviations: dict[Term, Piece] = {}  # terms that are printed as a name
+        self.variables = frozenset[str]()  # in a product they come after the other names
 
     @staticmethod
     def of(function: Function) -> Notation:
         bound = [e.data.name for e in walk(function.expr) if e.op == "bound"]
-        return Notation([*(found.name for found in function.declarations), *bound])
+        notation = Notation([*(found.name for found in function.declarations), *bound])
+        notation.variables = frozenset(found.name for found in function.variables)
+        return notation
 
     def name(self, name: str) -> str:
         return self.spellings.get(name) or names.symbol(name)

@@ -21,7 +21,7 @@ KINDS = {
     **dict.fromkeys(("lemma", "theorem", "proposition"), "plain"),
     **dict.fromkeys(("counterexample", "remark"), "definition"),
 }
-_LONGEST_INLINE, _LONGEST_HEAD = 19.0, 9.0
+_LONGEST_INLINE, _LONGEST_HEAD = 22.0, 9.0
 _BLOCK = re.compile(r"(\\\[.*?\\\]|\\begin\{(align\*|tabular)\}.*?\\end\{\2\})", re.DOTALL)
 _ROWS_A_TABLE = 36
 

@@ -54,7 +54,7 @@ _WIDTHS = {
     r"\Rightarrow": 1.6,
     **dict.fromkeys("()[]ijlt", 0.4),
     **dict.fromkeys("0123456789", 0.5),
-    **dict.fromkeys((r"\displaystyle", r"\limits", r"\nolimits", r"\allowbreak"), 0.0),
+    **dict.fromkeys((r"\displaystyle", r"\limits", r"\nolimits", r"\allowbreak", r"\hline"), 0.0),
 }
 
 
@@ -70,7 +70,8 @@ class Atom:
     def rows(self) -> list[list[str]]:
         """The cells of an environment."""
         rows = [[""]]
-        for atom in atoms(self.args[0]):
+        body = re.sub(r"^\{[lcr|]+\}", "", self.args[0]) if "array" in self.head else self.args[0]
+        for atom in atoms(body.replace("[2pt]", "")):
             if atom.head == "\\\\":
                 rows.append([""])
             elif atom.head == "&":
@@ -133,8 +134,10 @@ def widths(row: list[Atom]) -> list[float]:
     """What each atom adds to the row. A script adds only what sticks out beyond its fellow."""
     found: list[float] = []
     under = 0.0  # the room that the next script may use
-    for atom in row:
+    for before, atom in zip([None, *row], row, strict=False):
         own = _width(atom)
+        if atom.head in SIGNS and (before is None or before.head in RELATIONS | {"(", ","}):
+            own = 0.8  # a sign with nothing to its left gets no spaces
         if atom.head in ("^", "_"):
             own, under = max(own - under, 0.0), max(own, under)
         else:
@@ -146,7 +149,7 @@ def widths(row: list[Atom]) -> list[float]:
 def _width(atom: Atom) -> float:
     head, args = atom.head, atom.args
     if head in ("^", "_"):
-        return 0.05 + 0.8 * width(args[0])
+        return 0.05 + 0.8 * width(args[0]) - 0.35 * sum(a.head in SIGNS | RELATIONS for a in list(atoms(args[0]))[1:])
     if head in FRACTIONS:
         return 0.25 + max(map(width, args)) * (0.8 if head == r"\tfrac" else 1.0)
     if head in TEXTS or head in WORDS:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from itertools import count
 
 from convexcheck.kernel import terms
+from convexcheck.kernel.lines import direction
 from convexcheck.kernel.terms import Term, split_coefficient
 from convexcheck.report.latex import pieces
 from convexcheck.report.latex.as_written import call
@@ -12,7 +14,7 @@ from convexcheck.report.latex.pieces import ATOM, RELATION, SUM, Piece
 from convexcheck.report.latex.spelling import Spelling
 
 _RELATIONS = {"gt": (">", "<"), "ge": (r"\ge", r"\le"), "eq": ("=", "=")}
-_RANKS = {"pi": 0, "sym": 1, "abs": 3, "add": 4, "sum": 6, "prod": 6, "top": 6, "if": 7}
+_RANKS = {"abs": 3, "add": 4, "sum": 6, "prod": 6, "top": 6, "if": 7}
 
 
 def summands(term: Term) -> tuple[Term, ...]:
@@ -21,6 +23,14 @@ def summands(term: Term) -> tuple[Term, ...]:
 
 def factors(term: Term) -> tuple[Term, ...]:
     return term.args if term.op == "mul" else (term,)
+
+
+def distributed(term: Term) -> Term:
+    """With each number that stands before a bracket multiplied in."""
+    weight, rest = split_coefficient(term)
+    if rest.op != "add":
+        return term
+    return terms.add(*(distributed(weight * part) for part in rest.args))
 
 
 def is_negated(term: Term) -> bool:
@@ -109,16 +119,22 @@ class TermPrinter:
                 above.append(self.piece(factor))
         if not below and weight.q > 1:
             return pieces.product([pieces.number(weight), *above])
+        last = [above.pop()] if below and above and above[-1].level == pieces.OPERATOR else []
         top = pieces.product([pieces.number(abs(weight.p))] * (abs(weight.p) != 1) + above)
         if below:
             bottom = pieces.product([pieces.number(weight.q)] * (weight.q != 1) + below)
-            top = pieces.quotient(top, bottom)
+            top = pieces.product([pieces.quotient(top, bottom), *last])
         return pieces.negative(top) if weight < 0 else top
 
-    def _rank(self, factor: Term) -> tuple[int, int]:
-        base = factor.args[0] if factor.op == "pow" else factor
+    def _rank(self, factor: Term) -> tuple[float, int]:
+        """Params, vars, functions, directions, brackets, and last what reaches to its right."""
+        base = factor.args[0] if factor.op in ("pow", "rpow") else factor
+        if not base.free:
+            return -1, 0
         if base in self.spelling.abbreviations:
-            return 2, 0
+            return 3, 0
+        if base.op == "sym":
+            return 2.5 if base.data.startswith(direction("")) else 1, base.data in self.spelling.variables
         return _RANKS.get(base.op, 2), len(base.free) if base.op == "add" else 0
 
     def _cases(self, term: Term) -> Piece:
@@ -136,12 +152,16 @@ class TermPrinter:
         letters = (letter + "'" * k for k in count() for letter in "ijkl")
         index = next(i for i in letters if i not in used and self.spelling.is_free(i))
         self.indices = {**outer, term.data: index}
-        body, *tests = map(self.piece, term.args)
+        args = term.args
+        if term.op == "sum" and args[0].op == "if" and args[0].args[2] is terms.ZERO:
+            args = args[0].args[1::-1]
+        body, *tests = map(self.piece, args)
         self.indices = outer
         if term.op == "all":
             return Piece(rf"{body.at(RELATION)} \text{{ for all }} {index}", pieces.LOGIC)
-        if tests and term.args[1] is not terms.TRUE:
-            index += rf" \,:\, {tests[0].tex}"
+        if tests and args[1] is not terms.TRUE:
+            short = re.fullmatch(rf"{index} \\ne \S+", tests[0].tex)
+            index = tests[0].tex if short else f"{index} : {tests[0].tex}"
         return pieces.operator({"top": r"\max"}.get(term.op, "\\" + term.op), index, body)
 
     def _condition(self, test: Term) -> Piece:
@@ -153,7 +173,8 @@ class TermPrinter:
         if op == "not" and args[0].op == "eq":
             return self._comparison(args[0].args[0], r"\ne", r"\ne")
         if op == "same" or (op == "not" and args[0].op == "same"):
-            left, right = map(self.piece, args if op == "same" else args[0].args)
+            pair = args if op == "same" else args[0].args
+            left, right = map(self.piece, sorted(pair, key=self._innermost_first))
             sign = "=" if op == "same" else r"\ne"
             return Piece(f"{left.tex} {sign} {right.tex}", RELATION)
         inner = self.piece(args[0])
@@ -163,8 +184,13 @@ class TermPrinter:
             inner.at(SUM) + (r" \in \mathbb{Z}" if op == "integer" else r" < \infty"), RELATION
         )
 
+    def _innermost_first(self, index: Term) -> tuple[int, bool]:
+        bound = list(self.indices)
+        return -bound.index(index) if index in bound else 1, index.op != "idx"
+
     def _comparison(self, term: Term, sign: str, turned: str) -> Piece:
         """term > 0, with what is subtracted taken to the other side."""
+        term = distributed(term)
         left = terms.add(*(part for part in summands(term) if not is_negated(part)))
         right = terms.add(*(-part for part in summands(term) if is_negated(part)))
         if not left.free and right.free:

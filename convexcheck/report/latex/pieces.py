@@ -57,7 +57,7 @@ def number(value: Any) -> Piece:
     top, bottom = int(value.numerator), int(value.denominator)
     if bottom == 1:
         return Piece(_digits(top))
-    size = "t" * (max(abs(top), bottom) < 100)
+    size = "t" * (max(abs(top), bottom) < 10_000)
     return Piece(
         f"{'-' * (top < 0)}\\{size}frac{{{_digits(abs(top))}}}{{{_digits(bottom)}}}", FRACTION
     )

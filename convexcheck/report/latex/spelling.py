@@ -10,6 +10,7 @@ from convexcheck.report.latex.pieces import Piece
 
 class Spelling(Protocol):
     abbreviations: dict[Term, Piece]
+    variables: frozenset[str]
 
     def name(self, name: str) -> str: ...
 

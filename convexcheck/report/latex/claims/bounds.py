@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from convexcheck.kernel import terms
@@ -10,26 +10,25 @@ from convexcheck.kernel.bounds import factored, rate
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.derivative import along, smooth_where
 from convexcheck.kernel.domain import defined
+from convexcheck.kernel.identities import equal
 from convexcheck.kernel.lines import Bounded, Goal, Lines, Shown, direction
-from convexcheck.kernel.terms import ZERO, Term, negation, relation
+from convexcheck.kernel.terms import ZERO, negation, relation
 from convexcheck.report.latex.claims.forms import neat
 from convexcheck.report.latex.claims.rates import End, bounded
 from convexcheck.report.latex.claims.scalar import Recorded, by_pieces
-from convexcheck.report.latex.claims.signs import claim
-from convexcheck.report.latex.claims.writer import Writer, tupled
+from convexcheck.report.latex.claims.signs import Inequality, establish
+from convexcheck.report.latex.claims.writer import Writer
 from convexcheck.report.latex.layout import listed
+from convexcheck.report.latex.of_terms import distributed
 
 _MOST_PARTS = 6  # of one sum or maximum, that are told one by one
-_FLAT = ("constant", "affine")
+FLAT = ("constant", "affine")
 _LEAVES = ("pieces", "line")
-_WORTH_TELLING = {
-    "the claim": "Finally",
-    "the arguments stay in its set": "The arguments stay in that set:",
-    "the outer function's slope": "That is enough:",
-    "the outer function is convex": "That is enough:",
-    "an argument is convex or concave": "That is enough:",
-    "the set is convex": "That is enough:",
-}
+_ALONG = ("line", "seam")
+_TARGETS = (
+    "the claim", "the set is convex", "the outer function is convex", "the outer function's slope",
+    "an argument is convex or concave", "the bound holds before the limit",
+)  # fmt: skip
 
 
 def is_scalar(lines: Lines) -> bool:
@@ -44,14 +43,14 @@ def quality(write: Writer, node: Bounded) -> str:
     """What a bound says of its term: "is convex", "has curvature at most 1"."""
     goal, cell = node.goal, node.goal.lines.cell
     bound = neat(cell, goal.side * node.bound)
-    if goal.order == 2 and node.step["rule"] in _FLAT:
+    if goal.order == 2 and node.step["rule"] in FLAT:
         return "is affine"
     if goal.order == 2 and bound is ZERO:
         return "is convex" if goal.side > 0 else "is concave"
     limit = "at least" if goal.side > 0 else "at most"
     if not is_scalar(goal.lines):
         what = ("slope", "curvature")[goal.order - 1]
-        return f"has {what} {limit} ${write(bound)}$ along ${write.directions(goal.lines)}$"
+        return f"has {what} {limit} ${write(bound)}$ along ${write.direction(goal.lines)}$"
     v = terms.sym(direction(*goal.lines.variables))
     ahead, behind = (neat(cell, k * terms.substitute(bound, {v: terms.num(k)})) for k in (1, -1))
     if goal.order == 2:
@@ -78,9 +77,33 @@ def tell(write: Writer, nodes: Sequence[Bounded], name: str = "") -> list[str]:
     )
     if len(nodes) > 1 and not (alike and rule in (*_LEAVES, "sum") and _same_parts(nodes)):
         return [sentence for each in nodes for sentence in tell(write, [each], name)]
-    if not is_scalar(node.goal.lines):
-        write.directions(node.goal.lines)
-    return RULES[rule](write, nodes, name)
+    moving = [n for n in _below(nodes) if n.step["rule"] in _ALONG or n.bound is not ZERO]
+    if is_scalar(node.goal.lines) or not moving:
+        return RULES[rule](write, nodes, name)
+    intro = write.introduce(node.goal.lines, any(n.step["rule"] in _ALONG for n in moving))
+    return [intro, *RULES[rule](write, nodes, name)]
+
+
+def _below(nodes: Sequence[Bounded]) -> Iterator[Bounded]:
+    """The nodes and all under them that are about the same variables."""
+    for node in nodes:
+        yield node
+        names = node.goal.lines.names
+        yield from _below([part for part in children(node) if part.goal.lines.names == names])
+
+
+def absorbed(uses: Sequence[Shown | Bounded]) -> list[Shown | Bounded]:
+    """The same steps, but a derivative that serves as its own bound is held to the target at once."""
+    found: list[Shown | Bounded] = []
+    for use in uses:
+        last = found[-1] if found else None
+        exact = isinstance(last, Bounded) and last.step["rule"] == "line" and last.bound is rate(last.goal)
+        if isinstance(last, Bounded) and exact and isinstance(use, Shown) and use.why in _TARGETS:
+            target = distributed(distributed(last.bound) - distributed(use.test.args[0]))
+            found[-1] = replace(last, bound=target, step={**last.step, "target": use})
+        else:
+            found.append(use)
+    return found
 
 
 def _same_parts(nodes: Sequence[Bounded]) -> bool:
@@ -122,18 +145,14 @@ def _line(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
 
 def _along(write: Writer, nodes: Sequence[Bounded], cell: Cell, name: str) -> list[str]:
     goal = nodes[0].goal
-    v = write.directions(goal.lines)
+    v = write.direction(goal.lines)
     ends = []
     for node in nodes:
         test = relation("ge", rate(node.goal) - node.bound)
-        ends.append(
-            End(
-                node.goal.side,
-                node.goal.side * node.bound,
-                test,
-                Recorded(node.uses).proof(cell, test),
-            )
-        )
+        proof = Recorded(node.uses).proof(cell, test)
+        if "target" in node.step:
+            test, proof = node.step["target"].test, node.step["target"].proof
+        ends.append(End(node.goal.side, node.goal.side * node.bound, test, proof))
     own = rate(Goal(goal.lines, goal.term, goal.order, 1))
     symbol = rf"\partial_{{{v}}}{'^{2}' * (goal.order - 1)} {name}"
     return bounded(write, cell, symbol, own, ends)
@@ -141,7 +160,7 @@ def _along(write: Writer, nodes: Sequence[Bounded], cell: Cell, name: str) -> li
 
 def _parts(write: Writer, nodes: Sequence[Bounded]) -> list[str]:
     """The proofs for the parts that need one."""
-    groups = [g for g in zip(*map(children, nodes), strict=True) if g[0].step["rule"] not in _FLAT]
+    groups = [g for g in zip(*map(children, nodes), strict=True) if g[0].step["rule"] not in FLAT]
     if len(groups) > _MOST_PARTS:
         rest = f"The other {len(groups) - 2} parts are treated in {write.certificate}."
         return [*(s for group in groups[:2] for s in tell(write, group)), rest]
@@ -151,7 +170,7 @@ def _parts(write: Writer, nodes: Sequence[Bounded]) -> list[str]:
 def _kinds(nodes: Sequence[Bounded]) -> str:
     """ "convex functions", or what else the parts are."""
     parts = [child for node in nodes for child in children(node)]
-    flat = [part.step["rule"] in _FLAT for part in parts]
+    flat = [part.step["rule"] in FLAT for part in parts]
     if all(flat):
         return "affine functions"
     if len(nodes) == 1 and all(part.goal.order == 2 and part.bound is ZERO for part in parts):
@@ -233,14 +252,19 @@ def _composed(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
         ]
     else:
         found = [f"Let {definition}. Then {subject} is ${outer}$ at {at}."]
-    for use in node.uses:
+    for use in absorbed(node.uses):
         if isinstance(use, Shown):
             found += side_condition(inner, use) if use.proof else []
         elif use.goal.term is step["outer"]:
-            found += tell(inner, [use], outer)
-            if use.step["rule"] in _LEAVES:
-                found.append(f"So ${outer}$ {quality(inner, use)}{_way(inner, use, step)}.")
-        elif use.step["rule"] not in _FLAT:
+            own = inner.fork()
+            body = tell(own, [use], outer)
+            result = f"${outer}$ {quality(own, use)}."
+            if (key := (definition, result, *body)) in write.told:
+                found.append(f"As above, {result}")
+            else:
+                found += [*body, f"So {result}" * (use.step["rule"] in _LEAVES)]
+            write.told.add(key)
+        elif use.step["rule"] not in FLAT:
             found += tell(inner, [use])
     if step["rule"] == "perspective":
         how = "As a perspective keeps convexity"
@@ -249,20 +273,11 @@ def _composed(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
     return [*found, f"{how}, {subject} {quality(write, node)}."]
 
 
-def _way(write: Writer, use: Bounded, step: dict) -> str:
-    """Along which directions an outer function of several arguments was bounded."""
-    goal = use.goal
-    if goal.order == 2 or is_scalar(goal.lines):
-        return ""
-    moving = frozenset(goal.lines.directions.values())
-    facts = [f"${write(fact)}$" for fact in goal.lines.cell.facts if fact.free & moving]
-    return f", whenever {listed(facts)}" if facts else ""
-
-
 def side_condition(write: Writer, use: Shown) -> list[str]:
-    """A premise that a reader would ask about. That terms are defined goes without saying."""
-    lead = _WORTH_TELLING.get(use.why)
-    return claim(write, use.cell, use.test, use.proof, lead) if lead else []
+    """That a bound reaches its target. That terms are defined goes without saying."""
+    if use.why not in _TARGETS or not use.test.args or equal(use.cell, use.test.args[0], ZERO):
+        return []
+    return establish(write, Inequality(use.cell, use.test, use.proof), "That bound is enough, as")
 
 
 def _norm(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
@@ -308,7 +323,7 @@ def _seam(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
         found.append(f"Where ${write(case)}$ we have ${name} = {write(part)}$.")
         found += _along(write, [replace(node, goal=replace(goal, term=part))], cell, name)
     if goal.order == 2:
-        cell, v = outer.case(relation("eq", gap)), write.directions(goal.lines)
+        cell, v = outer.case(relation("eq", gap)), write.direction(goal.lines)
         jump = neat(cell, step["jump"])
         size = write(jump * terms.absolute(along(gap, goal.lines.directions)))
         change = (

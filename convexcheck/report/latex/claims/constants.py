@@ -153,7 +153,5 @@ def _measured(write: Writer, question: Statement, family: Json) -> str:
     where = f"at {listed([*fixed, *places])}"
     if found.t.data in found.ratio.free:
         return rf"{where} we have ${ratio} \to {end}$ as ${t} \to \infty$"
-    large = (
-        f", for large ${t}$," if any(family["t"] in text for text in family["x"].values()) else ""
-    )
+    large = f", for large ${t}$," * (found.t.data in found.seen.free)
     return f"{where}{large} we have ${ratio} = {end}$"

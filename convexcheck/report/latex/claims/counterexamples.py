@@ -18,7 +18,7 @@ from convexcheck.report.latex import pieces
 from convexcheck.report.latex.claims import margins, statements
 from convexcheck.report.latex.claims.forms import neat
 from convexcheck.report.latex.claims.writer import TooLong, Writer, norm, tupled
-from convexcheck.report.latex.layout import chain, listed
+from convexcheck.report.latex.layout import display, listed
 from convexcheck.verify.outcome import Json, Outcome
 
 _MOST_ENTRIES = 40
@@ -145,7 +145,7 @@ def _at_two_points(
     if left.endswith("inf"):
         return [*found, f"but ${m}$ is outside the domain, which is therefore not convex."]
     line = f"{sides[0]} {_sign(left)} {_number(left)} {violation.relation} {_number(right)} {_sign(right)} {sides[1]}"
-    return [*found, "but", chain(line + ".", [])]
+    return [*found, "but", display(line + ".")]
 
 
 def _mixed(x: Any, y: Any, t: fmpq) -> Any:

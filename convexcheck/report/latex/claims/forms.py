@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from math import comb, gcd, lcm
-from typing import NamedTuple
 
 from flint import fmpq
 
@@ -15,18 +14,11 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.identities import equal
 from convexcheck.kernel.intervals import ANY, NEGATIVE, NIL, NONNEGATIVE, NONZERO, POSITIVE
 from convexcheck.kernel.quotients import Quotient
-from convexcheck.kernel.terms import ONE, ZERO, Term, relation
+from convexcheck.kernel.terms import ONE, ZERO, Term
 from convexcheck.report.latex.claims.writer import bulk
-from convexcheck.report.latex.of_terms import factors, summands
+from convexcheck.report.latex.of_terms import distributed, factors, summands
 
-_MOST_MONOMIALS, _MOST_VARIABLES, _MOST_NODES = 40, 5, 160
-
-
-class Evident(NamedTuple):
-    """A form whose sign shows in its parts, given that the sums in `doubtful` keep one sign."""
-
-    form: Term
-    doubtful: tuple[Term, ...]
+_MOST_MONOMIALS, _MOST_VARIABLES = 40, 5
 
 
 def confirmed(cell: Cell, term: Term, form: Term) -> bool:
@@ -37,9 +29,12 @@ def neat(cell: Cell, term: Term) -> Term:
     """The term in factors, unless it is shorter as it stands."""
     with suppress(Rejected):
         form = factored(cell, cell.normal(term))
+        form = min(distributed(form), form, key=bulk)
+        if term.height and len(cell.normal(term).bottom) == 1:
+            form = min(termwise(cell.normal(term)), form, key=lambda way: bulk(way) + 3 * (way is form))
         if bulk(form) <= bulk(term) + 2 and confirmed(cell, term, form):
             return form
-    return term
+    return min(distributed(term), term, key=bulk)
 
 
 def factored(cell: Cell, quotient: Quotient) -> Term:
@@ -47,6 +42,10 @@ def factored(cell: Cell, quotient: Quotient) -> Term:
     if len(quotient.top) + len(quotient.bottom) > 20 * _MOST_MONOMIALS:
         raise Rejected("too long to factor for a reader")
     scale, parts = _oriented(cell, quotient)
+    for place, (part, k) in enumerate(parts):  # a factor with no fixed sign can take the minus
+        mixed = min(part.top.coeffs()) < 0 < max(part.top.coeffs())
+        if scale < 0 and k % 2 and mixed and cell.factor_sign(part) & NONZERO == NONZERO:
+            scale, parts[place] = -scale, (-part, k)
     return _product(scale, [(_collected(cell, part), k) for part, k in parts])
 
 
@@ -64,14 +63,23 @@ def _oriented(cell: Cell, quotient: Quotient) -> tuple[fmpq, list[tuple[Quotient
 
 
 def _product(scale: fmpq, parts: list[tuple[Term, int]]) -> Term:
-    """A root and a whole power of one base are joined."""
-    roots = {p.args[0]: p for p, _ in parts if p.op == "rpow" and p.args[1].op == "num"}
-    exponents: dict[Term, fmpq] = {}
-    for part, k in parts:
-        base, own = (part.args[0], part.args[1].data) if part in roots.values() else (part, fmpq(1))
-        base = next((b for b in roots if set(summands(b)) == set(summands(base))), base)
-        exponents[base] = exponents.get(base, fmpq(0)) + own * k
-    return terms.mul(scale, *(b**e if e > 0 else 1 / b**-e for b, e in exponents.items() if e))
+    """Powers of one base are joined: the normal form keeps roots and x^q apart from whole ones."""
+    powers = [(*_as_power(part), k) for part, k in parts]
+    broken = [base for base, own, _ in powers if own is not ONE]
+    exponents: dict[Term, Term] = {}
+    for base, own, k in powers:
+        base = next((b for b in broken if set(summands(b)) == set(summands(base))), base)
+        exponents[base] = distributed(own * k + exponents.get(base, ZERO))
+    return terms.mul(scale, *(base**e for base, e in exponents.items() if e is not ZERO))
+
+
+def _as_power(term: Term) -> tuple[Term, Term]:
+    if term.op == "rpow":
+        return term.args[0], term.args[1]
+    for part in factors(term.args[0]) if (term.op, term.data) == ("call", "exp") else ():
+        if (part.op, part.data) == ("call", "log"):
+            return part.args[0], terms.mul(*(f for f in factors(term.args[0]) if f is not part))
+    return term, ONE
 
 
 def _generator(polynomial: Quotient, k: int) -> Term:
@@ -87,8 +95,16 @@ def _expanded(polynomial: Quotient) -> Term:
     return terms.add(*sorted(summands(polynomial.term), key=_degree))
 
 
-def _degree(monomial: Term) -> int:
-    return sum(f.data if f.op == "pow" else 1 for f in factors(monomial) if f.free)
+def _degree(monomial: Term) -> tuple[int, list[str]]:
+    """By degree, and then by the alphabet."""
+    parts = [f for f in factors(monomial) for _ in range(abs(f.data) if f.op == "pow" else 1)]
+    names = sorted(min(part.free) for part in parts if part.free)
+    return len(names), names
+
+
+def termwise(quotient: Quotient) -> Term:
+    """Each monomial over the denominator, in lowest terms."""
+    return terms.add(*(value * monomial.term for value, monomial in quotient.monomials()))
 
 
 def _collections(cell: Cell, polynomial: Quotient) -> Iterator[Term]:
@@ -126,6 +142,9 @@ def seen(cell: Cell, term: Term, doubtful: list[Term]) -> int:
         inner, index = cell.enter(term)
         own = seen(inner, term.opened(index)[0], looks := list[Term]())
         return ANY if looks or own & NONZERO == NONZERO else own
+    if term.op == "if":
+        cells = cell.given(term.args[0]), cell.given(terms.negation(term.args[0]))
+        return seen(cells[0], term.args[1], doubtful) | seen(cells[1], term.args[2], doubtful)
     return _seen_sum(cell, term, doubtful) if term.op == "add" else cell.sign(term)
 
 
@@ -137,7 +156,7 @@ def _seen_sum(cell: Cell, term: Term, doubtful: list[Term]) -> int:
             doubtful += looks
             return side if side in parts else side | NIL
     linear = all(terms.split_coefficient(arg)[1].op in ("num", "sym") for arg in term.args)
-    if linear or is_given(cell, term):
+    if linear or not term.free or is_given(cell, term):
         return cell.sign(term)
     found: int = cell.enclose(term).signs
     if found & NONZERO != NONZERO:
@@ -155,30 +174,7 @@ def is_given(cell: Cell, term: Term) -> bool:
     return False
 
 
-def evident(cell: Cell, test: Term) -> Evident | None:
-    """The term of a test e >= 0 or e > 0, in a form that shows it."""
-    term, allowed = test.args[0], NONNEGATIVE if test.op == "ge" else POSITIVE
-    found = []
-    with suppress(Rejected):
-        for form in _forms(cell, term):
-            signs = seen(cell, form, doubtful := list[Term]())
-            if signs | allowed == allowed and bulk(form) <= _MOST_NODES:
-                if confirmed(cell, term, form) and cell.truth(relation(test.op, form)):
-                    found.append(Evident(form, tuple(dict.fromkeys(doubtful))))
-            if found and form is not term:
-                break
-    return min(found, key=lambda e: bulk(e.form) + 4 * len(e.doubtful), default=None)
-
-
-def _forms(cell: Cell, term: Term) -> Iterator[Term]:
-    yield term
-    quotient = cell.normal(term)
-    yield factored(cell, quotient)
-    if (spread := _spread(cell, quotient, 2)) is not None:
-        yield spread
-
-
-def _spread(cell: Cell, quotient: Quotient, depth: int) -> Term | None:
+def spread(cell: Cell, quotient: Quotient, depth: int) -> Term | None:
     """The factors, with each whose sign is hidden written as a sum of terms of one sign."""
     scale, parts = _oriented(cell, quotient)
     found = []
@@ -206,7 +202,7 @@ def _sum_of_signed(cell: Cell, polynomial: Quotient, depth: int) -> Term | None:
         for pairs in _expansions(cell, polynomial, k):
             parts = []
             for coefficient, weight in pairs:
-                part = _spread(cell, cell.normal(coefficient), depth - 1)
+                part = spread(cell, cell.normal(coefficient), depth - 1)
                 if part is None or seen(cell, part, []) & NEGATIVE or not cell.is_defined(part):
                     break
                 parts.append(part * weight)
@@ -236,7 +232,7 @@ def _expansions(cell: Cell, polynomial: Quotient, k: int) -> Iterator[list[tuple
             for j in range(n + 1)
         ]
 
-    for end, distance, step in ((low, x - (low or ZERO), ONE), (high, (high or ZERO) - x, -ONE)):
+    for end, distance, step in ((low, -(low or ZERO) + x, ONE), (high, (high or ZERO) - x, -ONE)):
         if end is not None and n <= 8:
             yield [(part, _power(distance, j)) for j, part in enumerate(about(end, step))]
     if low is not None and high is not None and low is not high and n <= 8:
@@ -244,7 +240,7 @@ def _expansions(cell: Cell, polynomial: Quotient, k: int) -> Iterator[list[tuple
         yield [
             (
                 terms.add(*(comb(n - i, j - i) * shifted[i] for i in range(j + 1))),
-                _power(x - low, j) * _power(high - x, n - j) / (high - low) ** n,
+                _power(-low + x, j) * _power(high - x, n - j) / (high - low) ** n,
             )
             for j in range(n + 1)
         ]

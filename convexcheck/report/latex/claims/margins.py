@@ -15,7 +15,7 @@ from convexcheck.kernel.statement import Statement
 from convexcheck.kernel.terms import ONE, ZERO, negation
 from convexcheck.report.latex.claims.forms import neat
 from convexcheck.report.latex.claims.proofs import by_machine, proof_of
-from convexcheck.report.latex.claims.signs import claim
+from convexcheck.report.latex.claims.signs import Inequality, argue
 from convexcheck.report.latex.claims.writer import TooLong, Writer
 from convexcheck.report.latex.layout import listed
 
@@ -42,7 +42,7 @@ def _told(write: Writer, argument: Argument, why: str, goal: str, subject: str) 
     found = [goal]
     for use in argument.uses:
         if isinstance(use, Shown) and use.why == why:
-            found += claim(write.fork(), use.cell, use.test, use.proof, "Indeed", subject)
+            found += argue(write.fork(), Inequality(use.cell, use.test, use.proof, subject))
     return found
 
 

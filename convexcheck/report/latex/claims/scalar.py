@@ -18,11 +18,19 @@ from convexcheck.kernel.pieces import lone_variable, piece_cells, point_cell, re
 from convexcheck.kernel.signs import Proof
 from convexcheck.kernel.terms import FALSE, Term, relation
 from convexcheck.report.latex.claims.forms import neat
-from convexcheck.report.latex.claims.rates import End, between, bounded, is_obvious, plainest
-from convexcheck.report.latex.claims.signs import claim
+from convexcheck.report.latex.claims.rates import (
+    End,
+    between,
+    bounded,
+    is_evident,
+    is_obvious,
+    plainest,
+)
 from convexcheck.report.latex.claims.writer import Writer
 from convexcheck.report.latex.layout import ROOM, display, items, listed
 from convexcheck.report.latex.measure import width
+
+_MOST_ROWS = 12
 
 
 class Recorded(Evidence):
@@ -82,7 +90,7 @@ def _pieces(nodes: Sequence[Bounded], x: Term) -> list[_Piece]:
     return [found[k] for k in sorted(found)]
 
 
-def _merged(pieces: list[_Piece], goal: Goal, x: Term) -> list[_Piece]:
+def _merged(write: Writer, pieces: list[_Piece], goal: Goal, x: Term) -> list[_Piece]:
     """Without the breakpoints at which the formula does not change."""
     found = pieces[:1]
     for piece in pieces[1:]:
@@ -97,7 +105,7 @@ def _merged(pieces: list[_Piece], goal: Goal, x: Term) -> list[_Piece]:
             last.high is piece.low
             and last.branch is piece.branch
             and cell.truth(regular)
-            and is_obvious(cell, piece.rate(x, goal.order), piece.ends)
+            and is_evident(write, cell, piece.rate(x, goal.order), piece.ends)
         ):
             found[-1] = _Piece(last.low, piece.high, cell, piece.branch, piece.ends)
         else:
@@ -108,72 +116,48 @@ def _merged(pieces: list[_Piece], goal: Goal, x: Term) -> list[_Piece]:
 def by_pieces(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
     """Bound a function called `name` from one side, or from two with the same breakpoints."""
     goal = nodes[0].goal
-    x = lone_variable(goal.lines)
-    pieces = _merged(_pieces(nodes, x), goal, x)
-    rate = f"{name}{chr(39) * goal.order}({write(x)})"
+    x, order = lone_variable(goal.lines), goal.order
+    pieces = _merged(write, _pieces(nodes, x), goal, x)
     joins = _joins(write, nodes, pieces, name, x)
-    if len(pieces) == 1:
-        piece = pieces[0]
+    primed = [name + "'" * k for k in range(order + 1)]
+
+    def alone(write: Writer, piece: _Piece) -> list[str]:
         where = f"Let ${_span(write, piece, x)}$." if piece.low or piece.high else ""
-        return [
-            where,
-            *bounded(write, piece.cell, rate, piece.rate(x, goal.order), piece.ends),
-            *joins,
-        ]
-    if not pieces:
-        return ["The domain has no interior.", *joins]
-    hard = [p for p in pieces if not is_obvious(p.cell, p.rate(x, goal.order), p.ends)]
-    entries = [
-        " ".join(
-            filter(
-                None,
-                [
-                    f"Let ${_span(write, p, x)}$.",
-                    *bounded(_deeper(write), p.cell, rate, p.rate(x, goal.order), p.ends),
-                ],
-            )
-        )
-        for p in hard
-    ]
-    rows = [
-        [rf"\text{{for }} {_span(write, p, x)}\colon"]
-        + [
-            f"{name}{chr(39) * k} = {write(_simple(p, x, k))}"
-            for k in range(goal.order + (p not in hard))
-        ]
+        rate = f"{primed[-1]}({write(x)})"
+        return [where, *bounded(write, piece.cell, rate, piece.rate(x, order), piece.ends)]
+
+    if len(pieces) < 2:
+        return [*(alone(write, pieces[0]) if pieces else ["The domain has no interior."]), *joins]
+    hard = [p for p in pieces if not is_obvious(p.cell, p.rate(x, order), p.ends)]
+    rows = {
+        _span(write, p, x): [write(neat(p.cell, p.branch))]
+        + [write(plainest(p.cell, p.rate(x, k))) for k in range(1, order + (p not in hard))]
         for p in pieces
-    ]
-    bounds = f"${between(write, name + chr(39) * goal.order, pieces[0].ends)}$"
-    each = f"On each piece {bounds}" + (", as follows." if hard else ".")
+    }
+    entries = [" ".join(filter(None, alone(write.deeper(), piece))) for piece in hard]
+    each = f"On each piece ${between(write, primed[-1], pieces[0].ends)}$"
     return [
-        "We have",
-        _rows(rows),
+        "Piece by piece we have",
+        _table(primed, rows),
         *joins,
-        each,
-        *(entries if len(entries) < 2 else [items(entries)]),
+        each + (", as follows." if hard else "."),
+        items(entries) if len(entries) > 1 else "".join(entries),
     ]
 
 
-def _deeper(write: Writer) -> Writer:
-    inner = write.fork()
-    inner.depth += 1
-    return inner
-
-
-def _simple(piece: _Piece, x: Term, order: int) -> Term:
-    return (
-        neat(piece.cell, piece.rate(x, order))
-        if order < 1
-        else plainest(piece.cell, piece.rate(x, order))
-    )
-
-
-def _rows(rows: list[list[str]]) -> str:
-    body = r" \\ ".join(" & ".join([row[0], *(f"{cell}," for cell in row[1:])]) for row in rows)
-    array = rf"\begin{{array}}{{llll}} {body[:-1]}. \end{{array}}"
-    if width(array) < ROOM - 2 and len(rows) <= 12:
+def _table(heads: list[str], rows: dict[str, list[str]]) -> str:
+    """A function and its derivatives on each piece. A cell that is left out is told below."""
+    heads = heads[: max(map(len, rows.values()))]
+    below = r"\text{below}"
+    lines = [" & ".join([span, *cells, below][: len(heads) + 1]) for span, cells in rows.items()]
+    body = f"& {' & '.join(heads)} \\\\ \\hline " + r" \\[2pt] ".join(lines)
+    array = rf"\begin{{array}}{{c|{'c' * len(heads)}}} {body} \end{{array}}"
+    if width(array) < ROOM - 2 and len(rows) <= _MOST_ROWS:
         return display(array)
-    return items(f"${row[0]}$ {listed([f'${cell}$' for cell in row[1:]])}." for row in rows)
+    return items(
+        f"for ${span}$, {listed([f'${h} = {cell}$' for h, cell in zip(heads, cells, strict=False)])}."
+        for span, cells in rows.items()
+    )
 
 
 def _span(write: Writer, piece: _Piece, x: Term) -> str:

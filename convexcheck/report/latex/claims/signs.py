@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from flint import fmpq
@@ -15,223 +16,214 @@ from flint import fmpq
 from convexcheck.kernel import signs, terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.intervals import of_signs
-from convexcheck.kernel.signs import Proof
+from convexcheck.kernel.identities import equal
+from convexcheck.kernel.intervals import NEGATIVE
+from convexcheck.kernel.limits import limit
 from convexcheck.kernel.terms import ONE, ZERO, Term, negation, relation
 from convexcheck.report.latex.claims import subdivision
-from convexcheck.report.latex.claims.forms import Evident, confirmed, evident, neat, seen
+from convexcheck.report.latex.claims.evident import SIGNS, evident
+from convexcheck.report.latex.claims.forms import confirmed, factored, neat, seen
 from convexcheck.report.latex.claims.views import views
 from convexcheck.report.latex.claims.writer import Writer, within
 from convexcheck.report.latex.layout import items, listed
-from convexcheck.report.latex.of_terms import factors, summands
+from convexcheck.report.latex.of_terms import summands
 
 Rule = dict[str, Any]
-SIGNS = {"ge": r"\ge 0", "gt": "> 0"}
 _KNOWN = {"cauchy_schwarz": "By the Cauchy--Schwarz inequality"}
+_SHORT, _DEEPEST_LIST = 6.0, 3
 
 
-def grounds(write: Writer, cell: Cell, found: Evident) -> str:
-    """A clause that gives the ranges on which the sign of an evident form rests, if any."""
-    facts = []
-    for total in found.doubtful:
-        rest = terms.add(*(part for part in total.args if part.free))
-        parts = [rest] if rest is not total else list(total.args)
-        for part in parts:
-            part = -part if terms.split_coefficient(part)[0] < 0 else part
-            side = cell.enclose(part)
-            if side.bounded and side.low == -side.high and side.high.height_bits() < 24:
-                facts.append(rf"$\lvert {write(part)} \rvert \le {write(terms.num(side.high))}$")
-            elif span := within(write(part), side):
-                facts.append(f"${span}$")
-    return f", since {listed(list(dict.fromkeys(facts)))}" if facts else ""
+@dataclass(frozen=True)
+class Inequality:
+    """`cell |- test` with the kernel's proof. `subject` is what the text calls the test's term."""
+
+    cell: Cell
+    test: Term
+    proof: Any
+    subject: str = ""
+
+    @property
+    def term(self) -> Term:
+        return self.test.args[0]
+
+    @property
+    def sign(self) -> str:
+        return SIGNS[self.test.op]
 
 
-def shown(write: Writer, cell: Cell, test: Term, found: Evident, subject: str) -> str:
-    """`subject = form >= 0`, as a clause. The subject is LaTeX for the test's term."""
-    form = write(found.form)
-    equation = form if subject in ("", form) else f"{subject} = {form}"
-    if found.form is ZERO:
-        return f"${equation}$"
-    return f"${equation} {SIGNS[test.op]}${grounds(write, cell, found)}"
-
-
-def argue(write: Writer, cell: Cell, test: Term, proof: Proof, subject: str = "") -> list[str]:
-    """The sentences that prove a test. The reader has just been told that this is the goal."""
-    if cell.empty:
-        return ["This case does not arise."]
-    if not test.args or test.op not in SIGNS:
-        return _followed(write, cell, test, proof, subject) if proof else []
-    subject = subject or _short(write, cell, test.args[0])
-    if found := evident(cell, test):
-        return [write.naming(found.form), f"Indeed {shown(write, cell, test, found, subject)}."]
-    for view in views(cell, test.args[0], write.hyperbolic):
+def at_a_glance(write: Writer, goal: Inequality, lead: str) -> list[str]:
+    """One sentence that starts with `lead` and proves the goal, perhaps after a definition."""
+    if found := evident(goal.cell, goal.term, goal.test.op):
+        return [write.naming(found.form), f"{lead} {found.clause(write, goal.subject)}."]
+    for view in views(goal.cell, goal.term, write):
         with suppress(Rejected):
-            moved = relation(test.op, view(test.args[0]))
-            if moved.args and (found := evident(view.cell, moved)):
+            if found := evident(view.cell, view(goal.term), goal.test.op):
                 inner = write.fork()
-                return [
-                    view.introduce(inner),
-                    f"Then {shown(inner, view.cell, moved, found, subject)}.",
-                ]
-    return _followed(write, cell, test, proof, subject)
+                subject = goal.subject or inner(neat(goal.cell, goal.term))
+                return [view.introduce(inner), f"Then {found.clause(inner, subject)}."]
+    goal = _without_detours(goal)
+    if goal.proof and goal.proof["rule"] == "rewrite" and goal.proof["then"] is None:
+        form = _tidied(goal, goal.proof["to"])
+        subject = goal.subject or write(neat(goal.cell, goal.term))
+        return [write.naming(form), f"{lead} ${subject} = {write(form)} {goal.sign}$."]
+    return []
 
 
-def _short(write: Writer, cell: Cell, term: Term) -> str:
-    return write(term) if write.width(term) < 14 else r"\text{the left side}"
+def _tidied(goal: Inequality, form: Term) -> Term:
+    """A certificate's sum of signed terms, with each scalar term in lowest terms."""
+    parts = [part if part.height else neat(goal.cell, part) for part in summands(form)]
+    other = terms.add(*parts)
+    plain = not seen(goal.cell, other, []) & NEGATIVE and goal.cell.truth(
+        relation(goal.test.op, other)
+    )
+    return other if plain else form
 
 
-def _followed(write: Writer, cell: Cell, test: Term, proof: Proof, subject: str) -> list[str]:
-    if proof is None:
-        form = neat(cell, test.args[0])
-        how = "from the ranges of its parts and the signs of its coefficients"
-        return [
-            write.naming(form),
-            f"We have ${subject} = {write(form)}$, whose sign is read off {how}.",
-        ]
-    if sentence := subdivision.told(write, cell, test, proof):
-        return [sentence]
-    return RULES[proof["rule"]](write, cell, test, proof, subject)
+def argue(write: Writer, goal: Inequality, lead: str = "Indeed") -> list[str]:
+    """The sentences that prove a goal which the reader has been told of."""
+    if goal.cell.empty:
+        return ["This case does not arise."]
+    if goal.test.op not in SIGNS:
+        return RULES[goal.proof["rule"]](write, goal, goal.proof) if goal.proof else []
+    return at_a_glance(write, goal, lead) or followed(write, goal)
 
 
-def stated(write: Writer, cell: Cell, test: Term) -> str:
-    """A goal in dollars, with everything on its left side."""
-    if test.op not in SIGNS:
-        return f"${write(test)}$"
-    return f"${write(_tidy(cell, test.args[0]))} {SIGNS[test.op]}$"
-
-
-def _tidy(cell: Cell, term: Term) -> Term:
-    weight, rest = terms.split_coefficient(term)
-    return neat(cell, terms.add(*(weight * part for part in summands(rest))))
-
-
-def claim(
-    write: Writer, cell: Cell, test: Term, proof: Proof, lead: str, subject: str = ""
-) -> list[str]:
-    """State a test after the words `lead`, and prove it. With a subject, it has been stated."""
-    if not test.args or cell.empty:
+def establish(write: Writer, goal: Inequality, lead: str) -> list[str]:
+    """The sentences that state a goal, starting with `lead`, and prove it."""
+    if goal.cell.empty or not goal.test.args:
         return []
-    if subject:
-        return argue(write, cell, test, proof, subject)
-    if test.op in SIGNS and (found := evident(cell, test)):
-        term = _tidy(cell, test.args[0])
-        left = write(term) if write.width(term) < 16 else ""
-        return [f"{lead} {shown(write, cell, test, found, left)}."]
-    goal = _tidy(cell, test.args[0]) if test.op in SIGNS else test
-    if test.op in SIGNS and (short := _identity(write, cell, test, proof)):
-        return [write.naming(goal), f"{lead} ${write(goal)} = {write(short)} {SIGNS[test.op]}$."]
-    named = write.naming(goal)
-    return [named, f"{lead} {stated(write, cell, test)}.", *argue(write, cell, test, proof, _LEFT)]
+    if goal.test.op not in SIGNS:
+        return [f"{lead} ${write(goal.test)}$.", *argue(write, goal)]
+    term = neat(goal.cell, goal.term)
+    short = goal.subject or write(term) * (write.width(term) < 2.5 * _SHORT)
+    if found := at_a_glance(write, replace(goal, subject=short), lead):
+        return found
+    inner = write.fork()
+    if goal.subject or write.width(term) < _SHORT:
+        return [
+            f"We show that ${short} {goal.sign}$.",
+            *followed(inner, replace(goal, subject=short)),
+        ]
+    named, letter = inner.naming(term), _letter(inner)
+    stated = f"We show that ${letter} {goal.sign}$, where ${letter} = {inner(term)}$."
+    return [named, stated, *followed(inner, replace(goal, subject=letter))]
 
 
-_LEFT = r"\text{the left side}"
+def _letter(write: Writer) -> str:
+    return write.notation.fresh("g", "h", "P", "Q", "R")
 
 
-def _identity(write: Writer, cell: Cell, test: Term, proof: Proof) -> Term | None:
-    """The form, if the whole proof is one identity."""
-    return proof["to"] if proof and proof["rule"] == "rewrite" and proof["then"] is None else None
+def followed(write: Writer, goal: Inequality) -> list[str]:
+    """The certificate's own proof."""
+    goal = _without_detours(goal)
+    if goal.proof is None:
+        form = neat(goal.cell, goal.term)
+        how = "follows from the ranges of its parts and the signs of its coefficients"
+        named = write.naming(form)
+        return [named, f"The sign of ${_equation(goal.subject, write(form))}$ {how}."]
+    if sentence := subdivision.told(write, goal.cell, goal.proof):
+        return [sentence]
+    return RULES[goal.proof["rule"]](write, goal, goal.proof)
 
 
-def _have(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
-    lemmas = [(lemma, own) for lemma, own in proof["lemmas"]]
-    rich = cell.given(*(lemma for lemma, _ in lemmas))
-    if len(lemmas) == 1 and proof["then"] is None and test.op in SIGNS:
-        lemma, own = lemmas[0]
-        with suppress(Rejected):
-            ratio = neat(cell, test.args[0] / lemma.args[0]) if lemma.op in SIGNS else ZERO
-            ratio = _cancelled(cell, test.args[0], lemma.args[0]) if lemma.op in SIGNS else None
-            if ratio is ONE:
-                return argue(write, cell, lemma, own, subject)
-            if ratio is not None:
-                return _reduced(write, cell, lemma, own, ratio, subject)
+def _equation(left: str, right: str) -> str:
+    return right if left in ("", right) else f"{left} = {right}"
+
+
+def _without_detours(goal: Inequality) -> Inequality:
+    """A search may come back to its goal, by steps that a reader can be spared."""
+    best, cell, test, proof = goal, goal.cell, goal.test, goal.proof
+    while proof and test.op in SIGNS:
+        if proof["rule"] == "have" and len(proof["lemmas"]) == 1 and proof["then"] is None:
+            test, proof = proof["lemmas"][0]
+        elif proof["rule"] == "entry":
+            (cell, test), proof = signs.entry_goal(cell, test), proof["then"]
+        elif proof["rule"] == "rewrite" and proof["then"]:
+            test, proof = relation(test.op, proof["to"]), proof["then"]
+            continue
+        else:
+            break
+        if test.op == goal.test.op and equal(cell, test.args[0], goal.term):
+            best = Inequality(cell, test, proof, goal.subject)
+    return best
+
+
+def _have(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
+    lemmas = [Inequality(goal.cell, test, own) for test, own in proof["lemmas"]]
+    if len(lemmas) == 1 and proof["then"] is None and (found := _reduced(write, goal, lemmas[0])):
+        return found
     found = []
-    for k, (lemma, own) in enumerate(lemmas):
-        known = _KNOWN.get(own.get("name", "")) if own else None
-        lead = "Also" if k else "First,"
-        found += [f"{known}, ${write(lemma)}$."] if known else claim(write, cell, lemma, own, lead)
-    last = argue(write, rich, test, proof["then"], subject)
-    return [*found, *(sentence.replace("Indeed", "Hence", 1) for sentence in last)]
+    for lemma in lemmas:
+        if lemma.proof and lemma.proof.get("name") in _KNOWN:
+            found.append(f"{_KNOWN[lemma.proof['name']]}, ${write(lemma.test)}$.")
+        elif lemma.test.op in SIGNS or lemma.proof:
+            found += establish(write, lemma, "Also" if found else "Note that")
+    rich = goal.cell.given(*(lemma.test for lemma in lemmas))
+    return found + argue(write, replace(goal, cell=rich, proof=proof["then"]), "Hence")
 
 
-def _cancelled(cell: Cell, whole: Term, part: Term) -> Term | None:
-    """whole / part, if that is plainly non-negative."""
-    from convexcheck.report.latex.claims.forms import factored
-
-    ratio = factored(cell, cell.normal(whole) / cell.normal(part))
-    plain = cell.truth(relation("ge", ratio)) and not seen(cell, ratio, []) & 1
-    return ratio if plain and confirmed(cell, whole, ratio * part) else None
-
-
-def _reduced(
-    write: Writer, cell: Cell, lemma: Term, proof: Proof, ratio: Term, subject: str
-) -> list[str]:
-    """The goal is a multiple of a lemma."""
-    if (form := _identity(write, cell, lemma, proof)) is not None:
-        whole = ratio * form
-        return [write.naming(whole), f"Indeed ${subject} = {write(whole)} {SIGNS[lemma.op]}$."]
-    inner, core = write.fork(), _tidy(cell, lemma.args[0])
-    named = inner.naming(ratio, core)
-    name = terms.sym(terms.fresh_name("g'", cell.names | core.free | ratio.free))
-    letter = inner.letter(name.data, "g", "h", "P", "Q")
-    return [
-        named,
-        f"We have ${subject} = {inner(ratio * name)}$ with ${letter} = {inner(core)}$, "
-        f"so it is enough that ${letter} {SIGNS[lemma.op]}$.",
-        *argue(inner, cell, lemma, proof, letter),
-    ]
+def _reduced(write: Writer, goal: Inequality, lemma: Inequality) -> list[str]:
+    """The proof, if the goal is a plainly non-negative multiple of the lemma."""
+    cell, ratio = goal.cell, ZERO
+    if goal.test.op in SIGNS and lemma.test.op in SIGNS:
+        with suppress(Rejected):
+            ratio = factored(cell, cell.normal(goal.term) / cell.normal(lemma.term))
+    plain = not seen(cell, ratio, []) & NEGATIVE and cell.truth(relation("ge", ratio))
+    if ratio is ZERO or not plain or not confirmed(cell, goal.term, ratio * lemma.term):
+        return []
+    if ratio is ONE:
+        return argue(write, replace(lemma, subject=goal.subject))
+    inner, core = write.fork(), neat(cell, lemma.term)
+    named, name = inner.naming(ratio, core), terms.sym("'lemma")
+    letter = inner.notation.spellings[name.data] = _letter(inner)
+    told = (
+        f"We have ${goal.subject} = {inner(ratio * name)}$ with ${letter} = {inner(core)}$, "
+        f"so it is enough that ${letter} {lemma.sign}$."
+    )
+    return [named, told, *argue(inner, replace(lemma, subject=letter))]
 
 
-def _cases(
-    cell: Cell, proof: Proof, path: tuple[Term, ...]
-) -> Iterator[tuple[tuple[Term, ...], Cell, Proof]]:
+def _cases(cell: Cell, proof: Any, path: list[Term]) -> Iterator[tuple[list[Term], Cell, Any]]:
     if cell.empty:
         return
     if proof is None or proof["rule"] != "split":
         yield path, cell, proof
         return
     for case, key in ((proof["on"], "yes"), (negation(proof["on"]), "no")):
-        yield from _cases(cell.case(case), proof[key], (*path, case))
+        yield from _cases(cell.case(case), proof[key], [*path, case])
 
 
-def _split(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
+def _split(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     entries = []
-    for path, own, rest in _cases(cell, proof, ()):
-        inner = write.fork()
-        inner.depth += 1
-        case = listed([f"${inner(condition)}$" for condition in _fewest(cell, path)])
-        body = argue(inner, own, test, rest, subject) or ["This is immediate."]
-        entries.append(
-            " ".join(filter(None, [f"Let {case}.", *body])).replace(". Indeed", ". Then", 1)
-        )
-    return ["There are these cases.", items(entries)] if write.depth < 3 else entries
+    for path, cell, rest in _cases(goal.cell, proof, []):
+        inner = write.deeper()
+        case = listed([f"${inner(condition)}$" for condition in _fewest(goal.cell, path)])
+        body = argue(inner, replace(goal, cell=cell, proof=rest), "Then") or ["This is immediate."]
+        entries.append(" ".join(filter(None, [f"Let {case}.", *body])))
+    return ["We take cases.", items(entries)] if write.depth < _DEEPEST_LIST else entries
 
 
-def _fewest(cell: Cell, path: tuple[Term, ...]) -> list[Term]:
+def _fewest(cell: Cell, path: list[Term]) -> list[Term]:
     """The conditions of a case, without those that later ones imply."""
     kept = [c for k, c in enumerate(path) if not cell.given(*path[k + 1 :]).truth(c)]
-    if len(kept) == 2 and all(c.op == "ge" for c in kept):
-        if cell.normal(kept[0].args[0] + kept[1].args[0]).is_zero:
-            return [relation("eq", kept[0].args[0])]
-    return kept or list(path)
+    if [c.op for c in kept] == ["ge", "ge"] and equal(cell, kept[0].args[0], -kept[1].args[0]):
+        return [relation("eq", kept[0].args[0])]
+    return kept or path
 
 
-def _rewrite(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
+def _rewrite(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     other, then = proof["to"], proof["then"]
-    moved = relation(test.op, other)
+    moved = replace(goal, test=relation(goal.test.op, other), proof=then)
     if then is None:
-        return [write.naming(other), f"Indeed ${subject} = {write(other)} {SIGNS[test.op]}$."]
+        return [write.naming(other), f"Indeed ${goal.subject} = {write(other)} {goal.sign}$."]
     if then["rule"] == "change":  # the identity only prepares the substitution
-        return argue(write, cell, moved, then, subject)
+        return followed(write, moved)
     named = write.naming(other)
-    return [
-        named,
-        f"We have ${subject} = {write(other)}$.",
-        *argue(write, cell, moved, then, subject),
-    ]
+    return [named, f"We have ${goal.subject} = {write(other)}$.", *followed(write, moved)]
 
 
-def _change(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
-    inner, definitions = write.fork(), []
+def _change(write: Writer, goal: Inequality, proof: Any) -> list[str]:
+    inner, definitions, cell, test = write.fork(), [], goal.cell, goal.test
     while proof and proof["rule"] == "change":
         new, meaning = proof["new"], proof["meaning"]
         cell, test = signs.changed(cell, test, new, meaning, proof["old"], proof["by"])
@@ -240,110 +232,97 @@ def _change(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) ->
         span = within(letter, cell.enclose(new))
         definitions.append(f"${letter} = {old}$" + f" (so ${span}$)" * bool(span))
         proof = proof["then"]
-        if test.op in SIGNS and evident(cell, test):
+        if test.op in SIGNS and evident(cell, test.args[0], test.op):
             break
-    found = [f"Put {listed(definitions)}."]
-    if test.op not in SIGNS:
-        return [*found, *argue(inner, cell, test, proof, subject)]
-    rest = argue(inner, cell, test, proof, subject)
-    if not any(rest) or not next(filter(None, rest)).startswith(("Indeed", "We have")):
-        found.append(f"Then ${subject} = {inner(_tidy(cell, test.args[0]))}$.")
-    return [*found, *(sentence.replace("Indeed", "Then", 1) for sentence in rest)]
+    put, moved = f"Put {listed(definitions)}.", Inequality(cell, test, proof, goal.subject)
+    if cell.empty or test.op not in SIGNS:
+        return [put, *argue(inner, moved)]
+    if found := at_a_glance(inner, moved, "Then"):
+        return [put, *found]
+    restated = not proof or proof["rule"] in ("have", "rewrite", "quadratic")
+    now = "" if restated else f"Then ${goal.subject} = {inner(neat(cell, moved.term))}$."
+    return [put, now, *followed(inner, moved)]
 
 
-def _monotone(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
-    x, side = proof["symbol"], proof["side"]
-    smooth, slope, start = signs.monotone_goals(cell, test, x, side, bool(proof["strict"]))
-    wide, span = signs.along_symbol(cell, x)
+def _monotone(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
+    x, side, inner = proof["symbol"], proof["side"], write.fork()
+    smooth, slope, begins = signs.monotone_goals(
+        goal.cell, goal.test, x, side, bool(proof["strict"])
+    )
+    wide, span = signs.along_symbol(goal.cell, x)
     end, is_open = (span.low, span.low_open) if side > 0 else (span.high, span.high_open)
+    start = limit(wide, goal.term, x, terms.num(end) if isinstance(end, fmpq) else end, side)
+    value = neat(wide.without(x.free), start)
     place = write(terms.num(end)) if isinstance(end, fmpq) else "-" * (side > 0) + r"\infty"
-    outside = wide.without(x.free)
-    value = neat(
-        outside,
-        signs.limit(wide, test.args[0], x, terms.num(end) if isinstance(end, fmpq) else end, side),
-    )
-    starts = (
-        rf"tends to ${write(value)}$ as ${write(x)} \to {place}$"
-        if is_open
-        else f"is ${write(value)}$ at ${write(x)} = {place}$"
-    )
-    inner, name = write.fork(), subject
-    found = []
-    if len(subject) > 1:
-        name = inner.notation.fresh("g", "h", "P", "Q")
-        found.append(
-            f"Write ${name} = {subject if subject != _LEFT else inner(_tidy(cell, test.args[0]))}$."
-        )
-    way = "rises" if side > 0 else "falls"
-    rate = "-" * (side < 0) + rf"\partial_{{{write(x)}}} {name}"
-    found.append(f"As ${name}$ {starts}, it is enough that it {way} with ${write(x)}$.")
-    if value.free:
-        found += claim(
-            inner, outside, relation("ge", value), None, "That value has the right sign:"
-        )
-    if not slope.args:
-        return [*found, "Its derivative is a constant of that sign."]
-    return [*found, *argue(inner, wide.given(smooth), slope, proof["slope"], rate)]
-
-
-def _quadratic(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
-    a, b, c, u = (proof[key] for key in "abcu")
-    trace, determinant = signs.quadratic_goals(test.op, a, b, c)
-    inner = write.fork()
-    first, second, third = (
-        inner.notation.fresh(x, x.upper(), rf"\{g}")
-        for x, g in zip("abc", ("alpha", "beta", "gamma"), strict=True)
-    )
-    if u is ONE and a is c:
-        parts = f"${first} = {inner(neat(cell, 2 * a))}$ and ${second} = {inner(neat(cell, b))}$"
-        found = [
-            f"We have ${subject} = {first} + {second}$ with {parts}, so we compare their squares."
-        ]
-        sides = first, f"{first}^2 - {second}^2"
+    name = goal.subject if len(goal.subject) == 1 else _letter(inner)
+    found = [f"Write ${name} = {goal.subject}$." * (name != goal.subject)]
+    reached = write(value) + r" \ge 0" * (not value.free and value is not ZERO)
+    if is_open:
+        found.append(rf"As ${write(x)} \to {place}$, ${name}$ tends to ${reached}$.")
     else:
-        parts = listed(
-            [f"${x} = {inner(neat(cell, y))}$" for x, y in ((first, a), (second, b), (third, c))]
-        )
-        square, line = inner(u**2), inner(u) if u.op != "add" else f"({inner(u)})"
-        found = [
-            f"We have ${subject} = {first} {square} + {second} {line} + {third}$ with {parts}, so we look at the discriminant."
-        ]
-        sides = f"{first} + {third}", f"4 {first} {third} - {second}^2"
-    for goal, own, name in zip(
-        (trace, determinant), (proof["trace"], proof["determinant"]), sides, strict=True
-    ):
-        if goal.args:
-            body = argue(inner, cell, goal, own, name)
-            direct = len(list(filter(None, body))) == 1 and body[-1].startswith("Indeed")
-            found += (
-                [body[-1].replace("Indeed", "Here", 1)]
-                if direct
-                else [f"We need ${name} {SIGNS[goal.op]}$.", *body]
-            )
+        found.append(f"At ${write(x)} = {place}$ we have ${name} = {reached}$.")
+    if value.free:
+        sign = begins.args[-1] if begins.op == "and" and begins.args else begins
+        own = conjunct(wide.without(x.free), begins, sign, proof["start"])
+        found += establish(inner, own, "Here")
+    found.append(
+        f"So it is enough that ${name}$ {'rises' if side > 0 else 'falls'} with ${write(x)}$."
+    )
+    rate = "-" * (side < 0) + rf"\partial_{{{write(x)}}} {name}"
+    return found + argue(inner, Inequality(wide.given(smooth), slope, proof["slope"], rate))
+
+
+def conjunct(cell: Cell, whole: Term, part: Term, proof: Any) -> Inequality:
+    """One part of a conjunction, with its share of the proof."""
+    while part is not whole and proof and proof["rule"] == "have":
+        for lemma, own in proof["lemmas"]:
+            if lemma is part:
+                return Inequality(cell, part, own)
+        cell, proof = cell.given(*(lemma for lemma, _ in proof["lemmas"])), proof["then"]
+    return Inequality(cell, part, proof)
+
+
+def _quadratic(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
+    cell, inner, (a, b, c, u) = goal.cell, write.fork(), (proof[key] for key in "abcu")
+    A, B, C = (inner.notation.fresh(letter, letter.upper()) for letter in "abc")
+    if u is ONE and a is c:
+        whole, parts, how = f"{A} + {B}", {A: 2 * a, B: b}, "compare their squares"
+        subjects = A, f"{A}^2 - {B}^2"
+    else:
+        line = inner(u) if u.op != "add" else f"({inner(u)})"
+        whole, parts = f"{A} {inner(u**2)} + {B} {line} + {C}", {A: a, B: b, C: c}
+        subjects, how = (f"{A} + {C}", f"4 {A} {C} - {B}^2"), "look at the discriminant"
+    given = listed([f"${name} = {inner(neat(cell, part))}$" for name, part in parts.items()])
+    found = [f"We have ${goal.subject} = {whole}$ with {given}, so we {how}."]
+    tests = signs.quadratic_goals(goal.test.op, a, b, c)
+    for test, key, subject in zip(tests, ("trace", "determinant"), subjects, strict=True):
+        lead = "Here" if key == "trace" else "Also"
+        found += establish(inner, Inequality(cell, test, proof[key], subject), lead)
     return found
 
 
-def _entry(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
-    own, goal = signs.entry_goal(cell, test)
-    lead = "For each entry we have" if test.op == "all" else "Each term has that sign:"
-    return claim(write.fork(), own, goal, proof["then"], lead)
-
-
-def _member(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
-    total, at = proof["sum"], proof["at"]
-    fact = signs.member_goals(cell, total, at)[1]
-    told = rf"The terms of ${write(total)}$ are non-negative, so it is at least ${write(total.opened(at)[0])}$."
-    return [told, *argue(write, cell.given(at, fact), test, proof["then"], subject)]
-
-
-def _attained(write: Writer, cell: Cell, test: Term, proof: Rule, subject: str) -> list[str]:
-    own, goal = signs.attained(cell, test, proof["top"])
+def _entry(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
+    cell, test = signs.entry_goal(goal.cell, goal.test)
     inner = write.fork()
-    told = f"Let ${inner(proof['top'])}$ be attained at ${inner(own.indices[-1])}$."
-    return [told, *claim(inner, own, goal, proof["then"], "Then")]
+    fix = f"Fix ${inner(cell.indices[-1])}$."
+    return [fix, *establish(inner, Inequality(cell, test, proof["then"]), "Then")]
 
 
-RULES: dict[str, Callable[[Writer, Cell, Term, Rule, str], list[str]]] = {
+def _member(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
+    total, at = proof["sum"], proof["at"]
+    cell = goal.cell.given(at, signs.member_goals(goal.cell, total, at)[1])
+    told = rf"As no term of it is negative, ${write(total)} \ge {write(total.opened(at)[0])}$."
+    return [told, *argue(write, replace(goal, cell=cell, proof=proof["then"]), "Hence")]
+
+
+def _attained(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
+    cell, test = signs.attained(goal.cell, goal.test, proof["top"])
+    inner = write.fork()
+    told = f"Let ${inner(proof['top'])}$ be attained at ${inner(cell.indices[-1])}$."
+    return [told, *establish(inner, Inequality(cell, test, proof["then"], goal.subject), "Then")]
+
+
+RULES: dict[str, Callable[[Writer, Inequality, Rule], list[str]]] = {
     "have": _have, "split": _split, "rewrite": _rewrite, "change": _change, "monotone": _monotone,
     "entry": _entry, "member": _member, "attained": _attained, "quadratic": _quadratic,
 }  # fmt: skip

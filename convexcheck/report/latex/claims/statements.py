@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.expr import Declaration, Expr, Size

@@ -10,7 +10,6 @@ from flint import fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.signs import Proof
-from convexcheck.kernel.terms import Term
 from convexcheck.report.latex.claims.writer import Writer, within
 from convexcheck.report.latex.layout import listed
 
@@ -25,17 +24,7 @@ def _leaves(proof: Proof) -> Iterator[Proof]:
         yield from _leaves(proof["no"])
 
 
-def subdivides(part: Any) -> bool:
-    """Does a proof, or a certificate's JSON, hold a subdivision?"""
-    if isinstance(part, dict) and part.get("rule") in ("boxes", "split"):
-        if part["rule"] == "boxes" or len(list(_leaves(part))) > _MOST_CASES:
-            return True
-    if isinstance(part, dict | list):
-        return any(map(subdivides, part.values() if isinstance(part, dict) else part))
-    return False
-
-
-def told(write: Writer, cell: Cell, test: Term, proof: dict[str, Any]) -> str:
+def told(write: Writer, cell: Cell, proof: dict[str, Any]) -> str:
     """The sentence, or nothing if the proof does not start with a subdivision."""
     if proof["rule"] == "boxes":
         return _boxes(write, cell, proof)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Container
 from copy import copy
 
 from flint import fmpq
@@ -30,12 +31,11 @@ class TooLong(Exception):
     """No reader would want this on a page."""
 
 
-def bulk(root: Term | Expr, atoms: object = ()) -> int:
+def bulk(root: Term | Expr, atoms: Container[Term | Expr] = ()) -> int:
     """The number of nodes when it is written out. Shared parts may make that huge."""
     sizes: dict[Term | Expr, int] = {}
     for part in terms.subterms(root) if isinstance(root, Term) else walk(root):
-        short = isinstance(atoms, dict) and part in atoms
-        sizes[part] = 1 if short else 1 + sum(sizes[arg] for arg in part.args)
+        sizes[part] = 1 if part in atoms else 1 + sum(sizes[arg] for arg in part.args)
     return sizes[root]
 
 
@@ -51,7 +51,9 @@ class Writer:
         self.certificate = "the certificate" + (
             rf" \texttt{{{text(certificate_path)}}}" if certificate_path else ""
         )
-        self._printed = Counter[str]()  # shared by all forks
+        # Shared by all forks:
+        self._printed = Counter[str]()
+        self.told: set[tuple[str, ...]] = set()  # arguments that need not be repeated
 
     def fork(self) -> Writer:
         """A writer for a part of the proof, whose new letters are free again after it."""
@@ -61,19 +63,28 @@ class Writer:
         other.notation.abbreviations = dict(self.notation.abbreviations)
         return other
 
+    def deeper(self) -> Writer:
+        """A fork for an item of a list."""
+        other = self.fork()
+        other.depth += 1
+        return other
+
     def afresh(self) -> Writer:
         """A fork for another attempt at the proof, with the whole allowance of characters."""
         other = self.fork()
-        other._printed = Counter()
+        other._printed, other.told = Counter(), set()
         return other
 
     def call(self, name: str, argument: Term) -> str:
         """A function of the table at a term."""
         return self.notation(call(name, [Piece(self(argument))], self.notation))
 
-    def length(self, term: Term) -> float:
-        """How much there is to read in a term, in ems, as if no fraction were stacked."""
-        return bulk(term, self.notation.abbreviations) / 2
+    def length(self, term: Term) -> int:
+        """How much there is to read in a term. Functions and fractions count for more."""
+        heavy = [
+            p for p in terms.subterms(term) if p.op == "call" or (p.op == "pow" and p.data < 0)
+        ]
+        return bulk(term, self.notation.abbreviations) + 4 * len(heavy)
 
     def letter(self, name: str, *wishes: str) -> str:
         """Give a symbol a new letter."""
@@ -91,21 +102,36 @@ class Writer:
                 if term.op != "sym":
                     self.notation.abbreviations.setdefault(term, self.notation.piece(part))
 
-    def directions(self, lines: Lines) -> str:
-        """Name the direction of a line, and its norms."""
-        names = [direction(name) for name in lines.variables]
-        if len(names) == 1 and names[0] not in self.notation.spellings:
-            self.letter(names[0], "v", "w", "h", "d")
+    def direction(self, lines: Lines) -> str:
+        """The letter for the direction of a line. Its entries and its norms get their names too."""
+        key = direction(" ".join(lines.variables))
+        if key in self.notation.spellings:
+            return self.notation.spellings[key]
+        v = self.letter(key, "v", "w", "h", "d")
         for name in lines.variables:
             dotted = rf"\dot{{{self(terms.sym(name))}}}"
             self.notation.spellings.setdefault(direction(name), dotted)
-        whole = tupled([self.notation.name(name) for name in names])
-        if any(lines.variables.values()):
-            for p in (fmpq(1), fmpq(2), None):
-                self.notation.abbreviations[lines.norm(p)] = Piece(norm(whole, p))
-            square = pieces.power(Piece(norm(whole, fmpq(2))), Piece("2"))
-            self.notation.abbreviations[lines.norm(fmpq(2)).args[0]] = square
-        return whole
+        if any(lines.variables.values()) or len(lines.variables) > 1:
+            two = fmpq(2)
+            for p in (fmpq(1), two, None):
+                self.notation.abbreviations[lines.norm(p)] = Piece(norm(v, p))
+            square = pieces.power(Piece(norm(v, two)), Piece("2"))
+            self.notation.abbreviations[lines.norm(two).args[0]] = square
+        return v
+
+    def introduce(self, lines: Lines, derivative: bool) -> str:
+        """The sentence that brings in a direction, unless that has been done."""
+        if direction(" ".join(lines.variables)) in self.notation.spellings:
+            return ""
+        v = whole = self.direction(lines)
+        if len(lines.variables) > 1:
+            whole += " = " + tupled([self.notation.name(direction(x)) for x in lines.variables])
+        moving = frozenset(lines.directions.values())
+        limits = [f"${self(fact)}$" for fact in lines.cell.facts if fact.free & moving]
+        which = f"direction ${whole}$" + f" with {listed(limits)}" * bool(limits)
+        if derivative:
+            return rf"Let $\partial_{{{v}}}$ be the derivative along any {which}."
+        return f"Take any {which}."
 
     def __call__(self, term: Term) -> str:
         found = self._tex(term)
