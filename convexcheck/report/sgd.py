@@ -7,6 +7,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from convexcheck.learning.sgd.evidence import FALSE_ALARM
 from convexcheck.learning.sgd.experiment import Experiment, Setting
 from convexcheck.learning.sgd.objective import Objective
@@ -90,6 +92,14 @@ def class_names(objective: Objective) -> list[str]:
     return [f"{label:g}" if isinstance(label, float) else str(label) for label in labels]
 
 
+def _lone_classes(objective: Objective) -> list[str]:
+    """A misspelt label silently makes one more class."""
+    if objective.kind != "multiclass" or len(objective.targets) < 2 * objective.class_count:
+        return []
+    names, lone = class_names(objective), np.flatnonzero(np.bincount(objective.truths) == 1)
+    return [f"the class {names[k]!r} has one example only" for k in lone[:_MOST_CLASSES]]
+
+
 def _mean(values: Array) -> str:
     if len(values) == 1:
         return f"{values[0]:.4g}"
@@ -117,7 +127,7 @@ def sgd_report(experiment: Experiment, notes: tuple[str, ...] = ()) -> str:
         ("loss", objective.function.formula),
         ("", use(objective)),
         ("data", features),
-        *(("note", note) for note in notes),
+        *(("note", note) for note in (*notes, *_lone_classes(objective))),
         ("model", f"{problem.space.name}, in the ball of radius D = {problem.radius:g}"),
         (
             "runs",

@@ -212,6 +212,13 @@ class _Comparison:
             return {name: arrays[name] for name in arrays if name not in self.layout.given}
 
         failure.headline += f" ({self.layout.dtype})"
+        if self.subject.backend == "numpy" and isinstance(
+            failure.cause, TypeError | AttributeError
+        ):
+            failure.facts["remedy"] = (
+                f"the code is called with NumPy values of {', '.join(self.layout.shapes)}; "
+                "for tensors, pass backend='torch' or 'jax'"
+            )
         at = named(batch[0]) if len(batch) == 1 else [named(point) for point in batch]
         # A size that no array shows, such as the k of a label, must be repeated too.
         values = {**self.layout.given, **named(batch[0])}

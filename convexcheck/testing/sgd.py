@@ -12,6 +12,10 @@ from convexcheck.kernel.errors import BadInput
 from convexcheck.learning.sgd.evidence import FALSE_ALARM, p_value, require_rate
 from convexcheck.learning.sgd.instances import Instance, hard_instances, weighted_distances
 from convexcheck.learning.sgd.theorem import Array, excess_bound
+from convexcheck.testing import arguments
+from convexcheck.testing.reports import Failure, Tested, assertion
+
+__tracebackhide__ = True  # an error in the user's code shows only the user's frames
 
 Solver = Callable[[Callable[[ArrayLike], Array], Array, float, float, int], ArrayLike]
 
@@ -34,23 +38,22 @@ class Trial:
 
     def __str__(self) -> str:
         instance = self.instance
-        where = f"{instance.name} ({instance.description}; D = {instance.D:g}, M = {instance.M:g})"
-        return f"{where}: {self.fault or f'{self.ratio:.3f} of the bound'}"
+        outcome = self.fault or f"{self.ratio:.3f} of the bound"
+        return f"{outcome} ({instance.description}; D = {instance.D:g}, M = {instance.M:g})"
 
 
-@dataclass(frozen=True)
-class SGDTested:
-    """No violation was seen. This is an experiment, and proves nothing."""
+@dataclass(frozen=True, repr=False)
+class SGDTested(Tested):
+    """A pass, where each of the `points` is the answer of one run."""
 
     trials: tuple[Trial, ...]
-    false_alarm: float
-    verdict: str = "tested"
 
 
 class _BrokenRuleError(Exception):
     """The code under test left the theorem's setting."""
 
 
+@assertion
 def assert_sgd_bound(
     sgd: Solver,
     *,
@@ -68,7 +71,7 @@ def assert_sgd_bound(
     runs, and fewer once the outcome is plain. Correct code fails with probability at most
     `false_alarm`. The default instances are hard ones, which reach the bound.
     """
-    __tracebackhide__ = True
+    arguments.function(sgd, "sgd")
     require_rate(false_alarm)
     if steps < 1 or runs < _FEWEST_NOISY_RUNS:
         raise BadInput(f"the test needs steps >= 1 and runs >= {_FEWEST_NOISY_RUNS}")
@@ -91,11 +94,12 @@ def assert_sgd_bound(
         if trials[-1].fault:
             faults[instance.name] = trials[-1]
     if faults:
-        lines = "".join(f"\n  {trial}" for trial in faults.values())
-        raise AssertionError(
-            f"the SGD bound fails with n = {steps} (false-alarm rate {false_alarm:g}):{lines}"
+        raise Failure(
+            f"the SGD bound fails with n = {steps} (false-alarm rate {false_alarm:g})",
+            {name: str(trial) for name, trial in faults.items()},
         )
-    return SGDTested(tuple(trials), false_alarm)
+    subject = f"the SGD bound (worst mean gap: {max(trial.ratio for trial in trials):.3g} of it)"
+    return SGDTested(subject, sum(trial.runs for trial in trials), tuple(trials))
 
 
 @st.composite
@@ -106,7 +110,7 @@ def sgd_instances(draw: st.DrawFn, max_dim: int = 5) -> Instance:
 
     def in_ball() -> Array:
         point = np.array(draw(vectors)) / 16
-        return point / max(1.0, float(np.linalg.norm(point)))
+        return np.asarray(point / max(1.0, float(np.linalg.norm(point))))
 
     directions = np.array(draw(st.lists(vectors.filter(any), min_size=1, max_size=6)), dtype=float)
     instance = weighted_distances(directions, in_ball(), in_ball(), draw(st.integers(0, 8)))
@@ -124,7 +128,6 @@ def _trial(
     rng: np.random.Generator,
 ) -> Trial:
     """Run until the mean is plainly under the limit, or significantly over it."""
-    __tracebackhide__ = True
     ratios: list[float] = []
     while len(ratios) < runs:
         try:
@@ -147,7 +150,6 @@ def _trial(
 
 def _answer(sgd: Solver, instance: Instance, n: int, rng: np.random.Generator) -> Array:
     """One run of the code under test, held to the ball and to n calls of the oracle."""
-    __tracebackhide__ = True
     calls = 0
     reach = (instance.D * (1 + _ROUNDING)) ** 2
 

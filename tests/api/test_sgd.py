@@ -22,7 +22,7 @@ def logistic():
 
 def test_the_step_and_the_bound_follow_from_the_proved_moment(logistic):
     exact = math.sqrt((X**2).sum(axis=1).mean())  # the slope tends to 1
-    assert logistic.M == pytest.approx(exact, rel=2e-3)
+    assert pytest.approx(exact, rel=2e-3) == logistic.M
     assert logistic.step == pytest.approx(2 * 4 / (logistic.M * 20))
     assert logistic.bound == pytest.approx(2 * 4 * logistic.M / 20)
     assert [text.split(":")[0] for text in logistic.assumptions[:2]] == ["proved", "proved"]
@@ -82,6 +82,11 @@ def test_scores_stay_in_the_span_of_F():
     np.testing.assert_allclose(run.scores(CORNERS).sum(axis=1), 0, atol=1e-12)
 
 
+def test_a_class_of_one_example_is_pointed_out():
+    run = cc.sgd("ova_hinge", CORNERS, ["a", "b", "a", "b", "a.", "b"], **QUICK)
+    assert "the class 'a.' has one example only" in repr(run)
+
+
 def test_new_rows_are_standardised_as_the_training_rows_were():
     x = np.arange(100.0, 110)[:, None]
     options = {"params": {"delta": 1}, "standardize": True, "intercept": True}
@@ -128,7 +133,10 @@ def test_runs_over_the_bound_are_not_called_tested(logistic):
         ({"X": [1, 2, 3, 4]}, "must be a matrix"),
         ({"X": 0 * X}, "nothing to learn"),
         ({"y": [0, 1, 0]}, "one label a row"),
-        ({"y": [0, 1, 2, 3]}, "two classes"),
+        (
+            {"y": ["cat", "dog", "cat.", "cat"]},
+            r"two classes.* 'cat\.' \(1 of them, first in example 3",
+        ),
         ({"scores": np.eye(2)}, "multiclass"),
         ({"loss": "softmax", "scores": np.eye(3)}, "3 classes"),
         ({"radius": -1}, "radius is -1"),

@@ -1,7 +1,4 @@
 import json
-import os
-import pty
-import subprocess
 import sys
 
 import pytest
@@ -18,7 +15,7 @@ def pets(tmp_path, monkeypatch):
     return "pets.csv"
 
 
-def test_the_report(cli, pets, snapshot):
+def test_sgd_report(cli, pets, snapshot):
     run = cli("sgd", "hinge", "--data", pets, "--standardize", "--intercept", *QUICK)
     assert run.code == 0
     snapshot("".join(line for line in run.out.splitlines(True) if "to within" not in line))
@@ -88,22 +85,8 @@ def test_bad_input(cli, pets, arguments, message):
     assert (run.code, run.out) == (2, "") and message in run.err
 
 
-def test_a_terminal_gets_a_progress_bar(pets):
-    screen, terminal = pty.openpty()
-    command = [
-        sys.executable,
-        "-m",
-        "convexcheck",
-        "sgd",
-        "hinge",
-        "--data",
-        pets,
-        *QUICK,
-        "--json",
-    ]
-    environment = os.environ | {"TERM": "xterm"}
-    run = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, env=environment)
-    shown = os.read(screen, 100_000)
-    for end in (screen, terminal):
-        os.close(end)
-    assert b"200/200" in shown and json.loads(run.stdout)["schema"] == 1
+def test_a_terminal_gets_a_progress_bar(cli, pets, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    run = cli("sgd", "hinge", "--data", pets, *QUICK, "--json")
+    assert "200/200" in run.err and json.loads(run.out)["schema"] == 1

@@ -25,7 +25,7 @@ def test_proved_passes():
 
 @pytest.mark.parametrize("allow_unknown", [False, True])
 def test_refuted_fails_with_its_witness(allow_unknown):
-    with pytest.raises(AssertionError, match=r"refuted(?s:.*)z = (?s:.*)assert_claim\(LOGISTIC"):
+    with pytest.raises(AssertionError, match=r"refuted(?s:.*)at x = (?s:.*)assert_claim\(LOGISTIC"):
         assert_claim(LOGISTIC, "smooth(1/5)", allow_unknown=allow_unknown, timeout=120)
 
 

@@ -88,3 +88,8 @@ def test_jax_norm_squared_has_a_nan_gradient_at_zero(jax):
     loss = cc.Loss("norm(x)^2", vars="x[2]")
     with pytest.raises(AssertionError, match=r"x = \[0\.0, 0\.0\]\n +got: +\[nan, nan\]"):
         assert_matches(loss, lambda x: jax.numpy.linalg.norm(x) ** 2, backend="jax")
+
+
+def test_torch_code_without_its_backend_is_told_the_remedy(torch):
+    with pytest.raises(AssertionError, match="values of z; for tensors, pass backend='torch'"):
+        assert_matches("relu(z)", torch.relu)

@@ -6,15 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from convexcheck.kernel.errors import BadInput
-from convexcheck.learning.sgd.instances import coin, hard_instances, slope
+from convexcheck.learning.sgd.instances import coin, corner, hard_instances, slope
 from convexcheck.learning.sgd.theorem import averaged_sgd, excess_bound
 from convexcheck.testing.sgd import assert_sgd_bound, sgd_instances
 from tests.learning.sgd.bugs import BUGS, sgd
 
 
 def test_correct_code_passes_and_meets_the_bound_in_the_corner():
-    tested = assert_sgd_bound(sgd)
-    assert tested.verdict == "tested"
+    tested = assert_sgd_bound(sgd, steps=256)
+    assert f"(worst mean gap: 1 of it): tested on {tested.points} points" in repr(tested)
     assert max(trial.ratio for trial in tested.trials) == pytest.approx(1)
 
 
@@ -34,7 +34,7 @@ def test_correct_code_passes_and_meets_the_bound_in_the_corner():
 )
 def test_each_bug_fails_on_its_instance(bug, name):
     instances = [instance for instance in hard_instances(1024) if instance.name == name]
-    with pytest.raises(AssertionError, match=rf"\n  {name} \("):
+    with pytest.raises(AssertionError, match=rf"\n  {name}: "):
         assert_sgd_bound(BUGS[bug], instances=instances)
 
 
@@ -45,8 +45,12 @@ def test_bugs_that_vanish_when_the_constants_are_one_fail_too(bug):
 
 
 def test_two_thirds_of_the_bound_is_refuted_exactly_and_statistically():
-    with pytest.raises(AssertionError, match=r"corner .* 1\.5 times(.|\n)*coin .* 1\.\d+ times"):
-        assert_sgd_bound(averaged_sgd, bound=lambda D, M, n: excess_bound(D, M, n) / 1.5)
+    with pytest.raises(AssertionError, match=r"corner: .* 1\.5 times(.|\n)*coin: .* 1\.\d+ times"):
+        assert_sgd_bound(
+            averaged_sgd,
+            bound=lambda D, M, n: excess_bound(D, M, n) / 1.5,
+            instances=[corner(1024), coin(1024)],
+        )
 
 
 def test_the_bound_cannot_be_lowered_by_one_percent():

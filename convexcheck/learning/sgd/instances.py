@@ -6,7 +6,7 @@ Each instance here is built for D = M = 1; `Instance.scaled` gives it any other 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,11 +25,11 @@ class Instance:
 
     name: str
     description: str
-    start: Array
-    gap: Callable[[Array], float]
-    subgradient: Callable[[Array, np.random.Generator], Array]
-    exact: bool = True
-    hint: str = ""
+    start: Array = field(repr=False)
+    gap: Callable[[Array], float] = field(repr=False)
+    subgradient: Callable[[Array, np.random.Generator], Array] = field(repr=False)
+    exact: bool = field(default=True, repr=False)
+    hint: str = field(default="", repr=False)
     D: float = 1.0
     M: float = 1.0
 

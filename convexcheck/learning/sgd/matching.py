@@ -15,6 +15,8 @@ from convexcheck.learning.sgd.theorem import Array
 
 KINDS = ("margin", "residual")
 
+_MOST_SHOWN = 3
+
 
 def match(
     function: Function,
@@ -74,15 +76,13 @@ def _scalar(
     classes = np.unique(y)
     numeric = y.dtype.kind not in "US"
     if label is None and kind is None:
-        if len(classes) != 2 and not (numeric and (y % 1).any()):
-            raise BadInput(
-                f"a margin loss needs two classes, and the labels take {len(classes)} value(s). "
-                "Use a multiclass loss such as softmax, or kind residual for loss(y - score)"
-            )
-        kind = "margin" if len(classes) == 2 else "residual"
+        kind = "residual" if len(classes) != 2 and numeric and (y % 1).any() else "margin"
     if kind == "margin":
         if len(classes) != 2:
-            raise BadInput(f"a margin loss needs two classes, not {len(classes)}")
+            raise BadInput(
+                f"a margin loss needs two classes, but the labels take {_census(y)}. Check the "
+                "labels; or use a multiclass loss such as softmax, or the kind residual"
+            )
         return Objective(function, kind, score, None, np.where(y == classes[1], 1.0, -1.0), classes)
     if not numeric:
         raise BadInput(
@@ -91,6 +91,17 @@ def _scalar(
         )
     pair = classes if label is not None and len(classes) == 2 else None
     return Objective(function, kind or "regression", score, label, y.astype(float), pair)
+
+
+def _census(y: Labels) -> str:
+    """The rarest labels come first, as a slip of the pen is rare."""
+    values, firsts, counts = np.unique(y, return_index=True, return_counts=True)
+    shown = [
+        f"{values[k].item()!r} ({counts[k]} of them, first in example {firsts[k] + 1})"
+        for k in counts.argsort(kind="stable")[:_MOST_SHOWN]
+    ]
+    more = ", ..." * (len(values) > _MOST_SHOWN)
+    return f"{len(values):,} value{'s' * (len(values) > 1)}: {', '.join(shown)}{more}"
 
 
 def _multiclass(
@@ -116,8 +127,8 @@ def _multiclass(
     if len(classes) != k:
         if y.dtype.kind in "US" or not np.isin(classes, np.arange(k)).all():
             raise BadInput(
-                f"the loss has {k} classes and the labels take {len(classes)} values; "
-                f"give {k} different labels, or number them from 0 to {k - 1}"
+                f"the loss has {k} classes, but the labels take {_census(y)}. "
+                f"Give {k} different labels, or number them from 0 to {k - 1}"
             )
         classes, positions = np.arange(k), y.astype(np.intp)
     targets = positions.astype(float)
@@ -193,4 +204,4 @@ def _outside(
         if moved
         else "SGD starts from the score 0: write the loss in a free score, and check the labels"
     )
-    return BadInput(f"{fault} at {point} (row {row + 1}). {remedy}")
+    return BadInput(f"{fault} at {point} (example {row + 1}). {remedy}")

@@ -79,8 +79,8 @@ def moment(problem: Problem, supplied: float | None, timeout: float) -> Moment:
     if supplied is None:
         if derived is None:
             raise BadInput(
-                "no finite M was derived for this loss within the time limit. "
-                "Supply M, standardise the features, or take a smaller radius"
+                "no finite M was derived for this loss. Supply M, standardise the features, "
+                "take a smaller radius, or with many classes allow more time"
             )
         if derived == 0:
             raise BadInput("every gradient is 0 on this data, so there is nothing to learn")
@@ -119,8 +119,10 @@ def _derived(problem: Problem, deadline: float) -> tuple[float | None, float]:
             F = objective.F
             stretch = 1.0 if F is None else _above(slopes.operator_norm(_exact(F)))
             reaches = _reaches(problem) * stretch * _ROUNDING ** (F is not None)
-            bound = _vector_slopes if objective.score.shape else _scalar_slopes
-            each = bound(objective, reaches, deadline)
+            if objective.score.shape:
+                each = _vector_slopes(objective, reaches, deadline)
+            else:  # four values a row at most, which needs no time limit
+                each = _scalar_slopes(objective, reaches)
             M = stretch * math.sqrt((each**2 * problem.space.squared_lengths).mean()) * _ROUNDING**2
     except (Undefined, Undecided, TimeoutError):
         return None, math.inf
@@ -139,13 +141,12 @@ def _centres(objective: Objective) -> Array:
     return objective.targets * (objective.kind == "residual")
 
 
-def _scalar_slopes(objective: Objective, reaches: Array, deadline: float) -> Array:
+def _scalar_slopes(objective: Objective, reaches: Array) -> Array:
     f, arrays = lower(objective.function.expr, objective.sizes), _data(objective)
     step = _exact(reaches.max() * _CHORD or _CHORD)
 
     @cache
     def bound(centre: float, label: float, reach: float) -> float:
-        _on_time(deadline)
         low, high = _exact(centre) - _exact(reach), _exact(centre) + _exact(reach)
         data = {**arrays, "y": _exact(label)}
         return _above(slopes.slope_between(f, objective.score.name, data, low, high, step))
@@ -157,7 +158,8 @@ def _scalar_slopes(objective: Objective, reaches: Array, deadline: float) -> Arr
 def _vector_slopes(objective: Objective, reaches: Array, deadline: float) -> Array:
     found, data = np.empty(len(reaches)), _data(objective)
     for label in np.unique(objective.targets):
-        _on_time(deadline)
+        if time.monotonic() > deadline:
+            raise TimeoutError
         rows = objective.targets == label
         found[rows] = _slope_by_reach(objective, int(label), data)(reaches[rows])
     return found
@@ -178,11 +180,6 @@ def _slope_by_reach(
             slopes.slope_within(loss.value, loss.coordinates, data, _exact(reach.max()))
         )
     return lambda reach: start + growth * reach
-
-
-def _on_time(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise TimeoutError
 
 
 def _data(objective: Objective) -> dict[str, Any]:

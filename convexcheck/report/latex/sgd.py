@@ -33,10 +33,6 @@ def sgd_latex(experiment: Experiment, standalone: bool = False, label: str | Non
     return document(blocks, standalone, label)
 
 
-def _above(value: float) -> str:
-    return scientific(f"{float(rounded(value, 1)):g}")
-
-
 def _problem(experiment: Experiment) -> str:
     problem = experiment.setting.problem
     objective, rows = problem.objective, len(problem.X)
@@ -79,25 +75,26 @@ def _moment(setting: Setting) -> list[str]:
             r"On $B$, the model's output for example $i$ has norm at most",
             r"$D \lVert \psi_i \rVert$. Let $G_i$ bound the slope of the loss in that output, so",
             r"that $\lVert g \rVert \le G_i \lVert \psi_i \rVert$. The loss is convex, so no slope",
-            "exceeds that of a chord beyond it. Rigorous arithmetic gives each $G_i$; the largest is",
-            rf"at most ${_above(moment.steepest)}$, and the mean of $\lVert \psi_i \rVert^2$ is about",
-            rf"${decimal(problem.space.squared_lengths.mean())}$. Summing over the data,",
-            display(rf"{_MOMENT} \le {mean} \le ({_above(moment.derived)})^2."),
+            "exceeds that of a chord beyond it. Rigorous arithmetic gives each $G_i$; the largest",
+            rf"is about ${decimal(moment.steepest)}$, and the mean of $\lVert \psi_i \rVert^2$ is",
+            rf"about ${decimal(problem.space.squared_lengths.mean())}$. Summing over the data,",
+            display(rf"{_MOMENT} \le {mean} \le ({decimal(moment.derived)})^2."),
         ),
     ]
 
 
 def _bound(experiment: Experiment) -> list[str]:
+    bound = scientific(rounded(experiment.bound, 1))
     claim = (
         rf"$n = {experiment.steps}$ steps of size $\gamma = 2D/(M\sqrt{{n}})$ give",
-        display(rf"{_EXCESS} \le \frac{{2DM}}{{\sqrt{{n}}}} \le {_above(experiment.bound)}."),
+        display(rf"{_EXCESS} \le \frac{{2DM}}{{\sqrt{{n}}}} \le {bound}."),
     )
     if not experiment.setting.is_proved:
         assuming = f"If the assumptions above hold, then by Theorem 5 of {_SOURCE},"
         return [theorem(assuming, *claim, kind="remark")]
-    gaps = r"\frac{1}{n} \sum_{t=1}^{n} \mathbb{E}\,(J(\theta_t) - J(\theta^*))"
+    gap = r"\mathbb{E}\,(J(\theta_t) - J(\theta^*))"
     steps = [
-        (r"\le", gaps, "Jensen's inequality"),
+        (r"\le", r"\frac{1}{n} \sum_{t=1}^{n} " + gap, "Jensen's inequality"),
         (r"\le", r"\frac{a_1}{2 \gamma n} + \frac{\gamma M^2}{2}", "telescoping"),
         (r"\le", r"\frac{2DM}{\sqrt{n}}.", r"$a_1 \le 4D^2$"),
     ]
@@ -105,11 +102,9 @@ def _bound(experiment: Experiment) -> list[str]:
         theorem("In this setting,", *claim, kind="proposition"),
         proof(
             rf"This is Theorem 5 of {_SOURCE}. Let $\theta^*$ minimise $J$ on $B$, and put",
-            r"$a_t = \mathbb{E}\,\lVert \theta_t - \theta^* \rVert^2$. The projection moves no point",
-            r"away from $\theta^*$, and the mean of $g$ is a subgradient of $J$, so",
-            display(
-                r"a_{t+1} \le a_t - 2 \gamma\,\mathbb{E}\,(J(\theta_t) - J(\theta^*)) + \gamma^2 M^2."
-            ),
+            r"$a_t = \mathbb{E}\,\lVert \theta_t - \theta^* \rVert^2$. The projection moves no",
+            r"point away from $\theta^*$, and the mean of $g$ is a subgradient of $J$, so",
+            display(rf"a_{{t+1}} \le a_t - 2 \gamma\,{gap} + \gamma^2 M^2."),
             "Hence",
             chain(_EXCESS, steps),
         ),

@@ -14,33 +14,36 @@ TARGETS = RNG.normal(size=(12, 2))
 
 
 def slope(values, rows):
-    return np.tanh(values - TARGETS[rows])
+    return np.tanh(values - TARGETS[rows, : values.shape[-1]])
 
 
-def fit(space, blocks, runs, radius, step):
-    options = {"runs": runs, "outputs": 2, "radius": radius, "step": step}
+def fit(space, blocks, runs, radius, step, outputs=2):
+    options = {"runs": runs, "outputs": outputs, "radius": radius, "step": step}
     return averaged_weights(
         space, lambda values, rows: slope(values, rows[:, 0]), np.arange(12), blocks, **options
     )
 
 
-@pytest.mark.parametrize("kernel", [None, "gaussian", "polynomial:3", lambda A, B: A @ B.T])
+@pytest.mark.parametrize(
+    ("kernel", "outputs"),
+    [(None, 1), (None, 2), ("gaussian", 1), ("polynomial:3", 2), (lambda A, B: A @ B.T, 2)],
+)
 @pytest.mark.parametrize("radius", [0.01, 0.5, 20])
 @pytest.mark.parametrize("steps", [1, 2, 65, 150])
-def test_batched_runs_equal_the_algorithm_as_stated(kernel, radius, steps):
+def test_batched_runs_equal_the_algorithm_as_stated(kernel, outputs, radius, steps):
     space = make_space(X, kernel, intercept=False)
     features, M = space.features, 40 * radius
     blocks = list(draw_rows(space, steps, 3, np.random.default_rng(1)))
-    batched = space.basis() @ fit(space, blocks, 3, radius, step_size(radius, M, steps))
+    batched = space.basis() @ fit(space, blocks, 3, radius, step_size(radius, M, steps), outputs)
 
-    for values, rows in zip(batched, np.hstack(blocks), strict=True):
+    for values, rows in zip(batched, np.vstack(blocks).T, strict=True):
         stream = iter(rows)
 
         def oracle(theta, stream=stream):
             row = next(stream)
             return np.outer(features[row], slope(features[row] @ theta, row))
 
-        theta = averaged_sgd(oracle, np.zeros((features.shape[1], 2)), radius, M, steps)
+        theta = averaged_sgd(oracle, np.zeros((features.shape[1], outputs)), radius, M, steps)
         np.testing.assert_allclose(values, features @ theta, atol=1e-8)
 
 

@@ -90,7 +90,7 @@ def problems(draw):
 @given(problems(), st.integers(1, 100))
 def test_the_bound_holds_on_drawn_learning_problems(problem, steps):
     M = moment(problem, None, 120).M
-    assert M >= observed_moment(problem)
+    assert observed_moment(problem) <= M
     bound = excess_bound(problem.radius, M, steps)
     weights = problem.train(M, steps, runs=64, seed=0)
     risks = np.array([problem.objective.losses(problem.outputs(w)).mean() for w in weights])
