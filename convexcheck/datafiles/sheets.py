@@ -8,6 +8,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,7 +87,7 @@ class Sheet:
 
     def labels(self, column: int) -> NDArray[Any]:
         """Floats if most labels are numbers, so that a slip among them is no new class."""
-        cells = [row.cells[column] for row in self.rows]
+        cells = [unicodedata.normalize("NFC", row.cells[column]) for row in self.rows]
         if sum(map(_is_number, cells)) > len(cells) // 2:
             return self.floats([column])[:, 0]
         spellings: dict[str, str] = {}

@@ -28,7 +28,7 @@ class Duals:
         self.point, self.slopes = self.face.point(candidate.x), list(slopes)
         seeds = np.append(candidate.slopes[:-1], 1)
         self.curvature = Curvature(self.form, self.form.matrix.T @ seeds)
-        self.balancing: set[int] = set()  # rows whose dual the kernel works out
+        self.systems: list[tuple[list[int], list[int]]] = []  # vars, and rows to cancel them with
         self.weights: dict[int, Value] = {}  # of the atoms in use
         self.rounded: set[int] = set()  # atoms that use a rational just below their weight
         self.tangents: dict[int, tangents.Points] = {}
@@ -66,21 +66,28 @@ class Duals:
         ].tolist()
         return found
 
-    def to_json(self) -> dict[str, Any]:
-        def texts(rows: range, shared: bool = False) -> list[str | None]:
-            return [
-                None
-                if row in self.balancing or (shared and self.face.partner[row] == row)
-                else str(self.slopes[row])
-                for row in rows
-            ]
+    def _balance(self) -> list[dict[str, Any]]:
+        form, moves = self.form, {}
+        for slot, first in form.first_row.items():
+            for i in range(len(form.program.atoms[slot].args)):
+                top = int(self.face.partner[first])
+                moves[first + i] = [slot, i] if top < 0 else [slot, i, top - first]
+        return [
+            {"vars": own, "moves": [moves.get(k, [k - form.constraints.start]) for k in rows]}
+            for own, rows in self.systems
+        ]
 
-        form, slopes = self.form, {}
+    def to_json(self) -> dict[str, Any]:
+        slopes = {}
         for slot in sorted(self.weights.keys() - self.curvature.kept):
-            first, arity = form.first_row[slot], len(form.program.atoms[slot].args)
-            slopes[str(slot)] = texts(range(first, first + arity), slot not in self.rounded)
-        multipliers = texts(range(form.constraints.start, form.constraints.stop))
+            first, arity = self.form.first_row[slot], len(self.form.program.atoms[slot].args)
+            top = -1 if slot in self.rounded else self.face.partner[first]
+            rows = range(first, first + arity)
+            slopes[str(slot)] = [None if row == top else str(self.slopes[row]) for row in rows]
+        multipliers = list(map(str, self.slopes[self.form.constraints]))
         proof: dict[str, Any] = {"multipliers": multipliers, "slopes": slopes}
+        if self.systems:
+            proof["balance"] = self._balance()
         if self.tangents:
             proof["tangents"] = {
                 str(slot): [list(map(str, point)) for point in points]

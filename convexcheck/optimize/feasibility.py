@@ -66,7 +66,7 @@ class _Violation:
         program.objective = program.add(Atom("max", (*violations, Form({}, -ONE))))
 
     def offer(self, point: list[fmpq], proof: Json) -> Evidence | None:
-        if None in proof["multipliers"]:
+        if "balance" in proof:  # its moves name the rows of the wrong program
             return None
         slopes = dict(proof["slopes"])
         texts = slopes.pop(str(max(self.program.atoms)))

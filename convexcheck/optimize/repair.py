@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from flint import fmpq
-from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from convexcheck.bridges.cvxpy_form import Floats
@@ -24,11 +23,12 @@ from convexcheck.optimize import tangents
 from convexcheck.optimize.curvature import MAX_DENSE
 from convexcheck.optimize.duals import Duals
 from convexcheck.optimize.faces import Expansion
-from convexcheck.optimize.floats import Integers, jacobian
+from convexcheck.optimize.floats import jacobian
 from convexcheck.optimize.polish import Candidate
 from convexcheck.optimize.rational import decimal, decimals, solve_near
 
 _MARGINS = (1e-15, 1e-13, 1e-10, 1e-7, 1e-4)
+_MAX_EXACT = 40  # unknowns; past this, the kernel's balls are quicker than rationals
 
 
 def rounded_proofs(candidate: Candidate) -> Iterator[dict[str, Any]]:
@@ -94,9 +94,6 @@ def _repair(duals: Duals, residual: Form) -> None:
     if all(residual.terms[var] == 0 for var in flat.tolist()):
         return
     room = _room(duals)
-    flat = np.setdiff1d(flat, _balance(duals, residual, flat, room))
-    if not len(flat):
-        return
     rows = np.flatnonzero(room > 0)
     # Moving a dual changes the weight of the atoms below it, and their top rows pass that on.
     passes = [
@@ -109,54 +106,46 @@ def _repair(duals: Duals, residual: Form) -> None:
     effects = sparse.csr_array(sparse.diags_array(room[rows]) @ effects)
     effects.eliminate_zeros()
     errors = np.array([float(residual.terms[var]) for var in flat.tolist()])
-    own, shared = _owners(effects, errors)
-    basis = list(own)
-    if shared.any() and len(rows):
-        if len(rows) * shared.sum() > MAX_DENSE:
+    owners = _owners(effects, errors)
+    shared = np.setdiff1d(np.union1d(effects.indices, np.flatnonzero(errors)), list(owners))
+    basis: list[int] = []
+    if len(shared) and len(rows):
+        if len(rows) * len(shared) > MAX_DENSE:
             raise Rejected("too many coordinates need repair")
-        dense = effects[:, np.flatnonzero(shared)].toarray()
-        scale = 1 / np.maximum(np.linalg.norm(dense, axis=0), 1e-300)
+        dense = effects[:, shared].toarray().T
+        scale = 1 / np.maximum(np.linalg.norm(dense, axis=1), 1e-300)
+        dense *= scale[:, None]
         # Spread most of the correction thinly, so that the exact step has almost nothing to do.
-        moves = linalg.lstsq(
-            (dense * scale).T, -errors[shared] * scale, 1e-15, lapack_driver="gelsy"
-        )
-        for row, move in zip(rows.tolist(), moves[0] * room[rows], strict=True):
+        moves = linalg.lstsq(dense, -errors[shared] * scale, 1e-15, lapack_driver="gelsy")[0]
+        for row, move in zip(rows.tolist(), moves * room[rows], strict=True):
             if abs(move) > 1e-30 * room[row]:
                 duals.slopes[row] += decimal(move)
-        residual = duals.sweep()
-        triangle, pivots = linalg.qr((dense * scale).T, mode="r", pivoting=True)
-        basis += pivots[: np.count_nonzero(np.diag(triangle))].tolist()
-    _cancel(duals, residual, rows[basis].tolist(), flat.tolist())
+        triangle, pivots = linalg.qr(dense, mode="r", pivoting=True)
+        basis = rows[pivots[: np.count_nonzero(np.diag(triangle))]].tolist()
+        regular = np.count_nonzero(np.abs(np.diag(triangle)) > 1e-12) == len(shared)
+    else:
+        regular = not len(shared)
+    singles = {int(flat[k]): int(rows[row]) for k, row in owners.items()}
+    chosen = np.array([*singles.values(), *basis], int)
+    movable = form.is_affine[chosen] & np.append(form.is_affine, True)[duals.face.partner[chosen]]
+    rational = all(isinstance(residual.terms[var], fmpq) for var in flat.tolist())
+    if regular and movable.all() and (len(shared) > _MAX_EXACT or not rational):
+        duals.systems = [(flat[shared].tolist(), basis)] if basis else []
+        duals.systems += [([var], [row]) for var, row in singles.items()]
+    else:
+        _cancel(duals, duals.sweep() if basis else residual, chosen.tolist(), flat.tolist())
     duals.sweep(_Resupport(duals))
 
 
-def _balance(duals: Duals, residual: Form, flat: Integers, room: Floats) -> list[int]:
-    """No rational cancels an irrational residual, so leave that to a row in this one var.
-
-    The answer is the vars that were so served.
-    """
-    form, balls = duals.form, {k for k in flat.tolist() if not isinstance(residual.terms[k], fmpq)}
-    able = np.zeros(len(room), bool)
-    able[form.constraints] = True
-    for group in form.groups:
-        able[group.rows] = group.shape[1] == 1 and group.kind != "piece"
-    chosen = {}
-    for row in sorted(np.flatnonzero(able & (room > 0)).tolist() if balls else (), key=room.item):
-        if len(terms := form.forms[row].terms) == 1 and terms.keys() <= balls:
-            chosen[next(iter(terms))] = row
-    duals.balancing = set(chosen.values())
-    room[list(duals.balancing)] = 0
-    return list(chosen)
-
-
-def _owners(effects: sparse.csr_array, errors: Floats) -> tuple[list[int], NDArray[np.bool_]]:
-    """Rows that can each mend one coordinate alone, and the coordinates that have none."""
+def _owners(effects: sparse.csr_array, errors: Floats) -> dict[int, int]:
+    """For some coordinates, a row that can mend that one and touches no other."""
     owners: dict[int, int] = {}
+    least = 1e3 * np.abs(errors).max()
     for row in np.flatnonzero(np.diff(effects.indptr) == 1).tolist():
         var, reach = effects.indices[effects.indptr[row]], effects.data[effects.indptr[row]]
-        if abs(reach) > 1e3 * np.abs(errors).max():
+        if abs(reach) > least:
             owners.setdefault(int(var), row)
-    return list(owners.values()), ~np.isin(np.arange(effects.shape[1]), list(owners))
+    return owners
 
 
 def _cancel(duals: Duals, residual: Form, rows: list[int], flat: list[int]) -> None:

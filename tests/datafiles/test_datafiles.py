@@ -173,3 +173,9 @@ def test_unreadable_files(tmp_path):
         read_array(tmp_path / "absent.csv")
     with pytest.raises(BadInput, match="save the sheet as CSV"):
         read_array(tmp_path / "book.xlsx")
+
+
+def test_an_accent_makes_one_label_however_it_is_encoded(tmp_path):
+    path = tmp_path / "accents.csv"
+    path.write_text("x,kind\n1,caf\u00e9\n2,tea\n3,cafe\u0301\n", encoding="utf-8")
+    assert read_table(path).labels.tolist() == ["café", "tea", "café"]

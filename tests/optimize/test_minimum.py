@@ -59,6 +59,7 @@ SQUARES, BALL, SIMPLEX = cp.sum_squares(RESIDUALS), [cp.norm(w) <= 0.2], [w >= 0
         ("sum((A@w - b)*(0.3 - (A@w - b < 0)))", PINBALL, [], False),
         ("mean(log(1 + exp(-y*(A@w))))", LOGISTIC, [], False),
         ("-mean(log2(sigmoid(y*(A@w))))", LOGISTIC / math.log(2), [], False),
+        ("mean(softplus(-y*(A@w)/pi))", cp.mean(cp.logistic(-MARGINS / np.pi)), [], False),
         ("mean(softplus(-y*(A@w))); norm(w) <= 0.2", LOGISTIC, BALL, False),
         ("mean(relu(1 - y*(A@w))); w@w <= 0.04", HINGE, BALL, False),
         (

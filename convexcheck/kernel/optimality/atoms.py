@@ -26,6 +26,8 @@ from convexcheck.kernel.evaluate import Value
 from convexcheck.kernel.optimality.forms import ONE, ZERO, Form, call, is_zero, largest, power
 from convexcheck.kernel.optimality.pieces import Piece
 
+SHARING = ("max", "lse")  # the atoms whose slopes must sum to their weight
+
 
 @dataclass(frozen=True, slots=True)
 class Atom:

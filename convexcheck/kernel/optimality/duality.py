@@ -13,14 +13,12 @@ from flint import arb, fmpq
 
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.evaluate import Value
-from convexcheck.kernel.optimality.atoms import Atom, least
+from convexcheck.kernel.optimality.atoms import SHARING, Atom, least
+from convexcheck.kernel.optimality.balance import balanced
 from convexcheck.kernel.optimality.forms import ZERO, Form, Quadratic, is_zero, largest, number
 from convexcheck.kernel.optimality.program import Program
 
 Slopes = Callable[[int, Atom, Value], Sequence[Value] | None]
-
-
-_SHARING = ("max", "lse")  # atoms whose slopes share out their weight
 
 
 class Step(NamedTuple):
@@ -116,70 +114,50 @@ def minorant(program: Program, top: Form, proof: Mapping[str, Any]) -> Minorant:
     """Read `multipliers`, one a constraint, and `slopes`, by slot.
 
     An atom's slopes are a list of numbers. For max and lse one of them may be null, and stands for
-    what makes their sum c. Any other null belongs to a form in one var, and stands for what cancels
-    that var's slope. A piece adds `tangents`. A square with no slopes is kept whole.
+    what makes their sum c. A piece adds `tangents`. A square with no slopes is kept whole.
     """
-    texts = proof["multipliers"]
-    multipliers: list[Value] = [ZERO if text is None else number(text) for text in texts]
-    steps: dict[int, Step] = {}
+    multipliers: list[Value] = list(map(number, proof["multipliers"]))
+    weights: dict[int, Value] = {}
+    chosen: dict[int, list[Value]] = {}
     squares: list[tuple[Value, Form]] = []
-    postponed: list[tuple[int, Value]] = []
 
     def slopes(slot: int, atom: Atom, c: Value) -> list[Value] | None:
         if not c > 0:
             raise Rejected(f"a convex {atom.kind} has a weight that is not positive")
-        own = proof["slopes"].get(str(slot))
-        if own is None and atom.is_square and program.is_affine(atom.args[0]):
+        texts = proof["slopes"].get(str(slot))
+        if texts is None and atom.is_square and program.is_affine(atom.args[0]):
             squares.append((c, program.in_vars(atom.args[0])))
             return None
-        if own == [None] and atom.kind not in _SHARING and atom.piece is None:
-            postponed.append((slot, c))
-            return None
-        steps[slot] = _step(program, slot, c, own, proof)
-        return steps[slot].slopes
+        if not isinstance(texts, list) or texts.count(None) > (atom.kind in SHARING):
+            raise Rejected(f"the slopes of a {atom.kind} are missing or malformed")
+        s: list[Value] = [ZERO if text is None else number(text) for text in texts]
+        if None in texts:
+            s[texts.index(None)] = c - sum(s)
+        weights[slot], chosen[slot] = c, s
+        return s
 
     affine = sweep(program, top, multipliers, slopes)
-    rates, constant = dict(affine.terms), affine.constant
-    for slot, c in postponed:
-        atom = program.atoms[slot]
-        (u,) = atom.args
-        s = _cancel(rates, u)
-        steps[slot], constant = Step(c, [s], least(atom, c, [s])), constant + s * u.constant
-    for k, row in enumerate(program.constraints):
-        if texts[k] is None:
-            multipliers[k] = _cancel(rates, row.form)
-            constant += multipliers[k] * row.form.constant
-        if not (row.relation == "==" or multipliers[k] >= 0):
-            raise Rejected("the multiplier of an inequality is negative")
-    pairs = zip(program.constraints, multipliers, strict=True)
+    affine = balanced(program, affine, multipliers, chosen, proof.get("balance", []))
+    pairs = list(zip(program.constraints, multipliers, strict=True))
+    if not all(row.relation == "==" or multiplier >= 0 for row, multiplier in pairs):
+        raise Rejected("the multiplier of an inequality is negative")
+    steps = {
+        slot: Step(c, chosen[slot], _least(program, slot, c, chosen[slot], proof))
+        for slot, c in weights.items()
+    }
     strict = any(row.relation == "<" and multiplier > 0 for row, multiplier in pairs)
-    constant = sum((step.constant for step in steps.values()), constant)
-    return Minorant(Form(rates, constant), squares, strict, multipliers, steps)
+    constant = sum((step.constant for step in steps.values()), affine.constant)
+    return Minorant(Form(affine.terms, constant), squares, strict, multipliers, steps)
 
 
-def _step(program: Program, slot: int, c: Value, texts: Any, proof: Mapping[str, Any]) -> Step:
+def _least(program: Program, slot: int, c: Value, s: list[Value], proof: Any) -> Value:
     atom = program.atoms[slot]
-    shares = atom.kind in _SHARING
-    if not isinstance(texts, list) or texts.count(None) > shares:
-        raise Rejected(f"the slopes of a {atom.kind} are missing or malformed")
-    s: list[Value] = [ZERO if text is None else number(text) for text in texts]
-    if None in texts:
-        s[texts.index(None)] = c - sum(s)
     if atom.piece is not None:
         points = [list(map(number, point)) for point in proof["tangents"][str(slot)]]
-        return Step(c, s, atom.piece.least(c, s, points, atom.numbers))
-    if shares and None not in texts:
-        return Step(c, s, least(atom, sum(s), s) + _spare(program, slot, c - sum(s)))
-    return Step(c, s, least(atom, c, s))
-
-
-def _cancel(rates: dict[int, Value], form: Form) -> Value:
-    """The multiple of a form in one var that makes the var's rate zero, even if that is a ball."""
-    if len(form.terms) != 1 or not form.terms.keys() <= rates.keys():
-        raise Rejected("only a form in one var can cancel a slope")
-    ((var, coefficient),) = form.terms.items()
-    factor, rates[var] = -rates[var] / coefficient, ZERO
-    return factor
+        return atom.piece.least(c, s, points, atom.numbers)
+    if atom.kind in SHARING and None not in proof["slopes"][str(slot)]:
+        return least(atom, sum(s), s) + _spare(program, slot, c - sum(s))
+    return least(atom, c, s)
 
 
 def _spare(program: Program, slot: int, weight: Value) -> Value:

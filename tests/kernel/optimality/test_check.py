@@ -67,10 +67,15 @@ SQUARE = changed(gap("(x - 1)^2", "3", {}, size="4", modulus="1"), "statement.di
 BOUND = gap("x", "1", {}, ["x >= 1"], ["1"])
 KINK = gap("abs(x) + x/2", "0", {"1": ["1/4", None]})
 SMOOTH = gap("exp(x) - x", "0", {"1": ["1"]})
-NORM = gap("norm([x, 0]) - x", "0", {"2": ["1", "0"]})
+NORM = gap("norm([x, 0]) - x", "0", {"2": ["1"]})
 SPARE = gap("sqrt(2)*abs(x) - x", "0", {"1": ["1", "0"]})
-BALANCED = gap("exp(x) - pi*x", "1.1447298858494", {"1": [None]}, size="1e-25")
-BALANCED_BOUND = gap("pi*x", "0", {}, ["x >= 0"], [None])
+BALANCED = gap("exp(x) - pi*x", "1.1447298858494", {"1": ["3"]}, size="1e-25")
+BALANCED["proof"]["balance"] = [{"vars": [0], "moves": [[1, 0]]}]
+SHARED = gap(
+    "abs(x) + x/pi", "0", {"1": ["1", None]}, balance=[{"vars": [0], "moves": [[1, 0, 1]]}]
+)
+NESTED = gap("exp(abs(x))", "0", {"1": ["1/2", None], "2": ["1"]})
+BALANCED_BOUND = gap("pi*x", "0", {}, ["x >= 0"], ["3"], balance=[{"vars": [0], "moves": [[0]]}])
 ENDLESS = ray("x - sqrt(1 - x)", "unbounded", "-1")
 FOR_EVER = ray("log(1 + exp(-x))", "unattained", "1")
 EMPTY = farkas(["x >= 1", "2*x <= 1"], ["2", "1"])
@@ -94,6 +99,8 @@ VALID = [
     SPARE,
     BALANCED,
     BALANCED_BOUND,
+    SHARED,
+    NESTED,
     ENDLESS,
     FOR_EVER,
     EMPTY,
@@ -153,6 +160,13 @@ def test_a_valid_certificate_is_accepted(valid):
         (SPARE, "statement.formula", "sqrt(2)*max(x, 2*x) - x", "do not sum"),
         (BALANCED, "statement.formula", "exp(x) + pi*x", "below"),
         (BALANCED, "statement.gap", "1e-40", "gap is at most"),
+        (BALANCED, "proof.balance", [], "do not cancel"),
+        (BALANCED, "proof.balance.0.moves", [[1, 0], [1, 0]], "malformed"),
+        (BALANCED, "proof.balance.0", {"vars": [0, 0], "moves": [[1, 0]] * 2}, "independent"),
+        (SHARED, "statement.formula", "abs(x) + x*pi/3.14159", "below"),
+        (SHARED, "proof.balance.0.moves", [[1, 0]], "keep the sum"),
+        (SHARED, "proof.balance.0.moves", [[1, 0, 0]], "independent"),
+        (NESTED, "proof.balance", [{"vars": [0], "moves": [[2, 0]]}], "only the dual of an affine"),
         (BALANCED_BOUND, "statement.formula", "-pi*x", "negative"),
         (BALANCED_BOUND, "statement.where", ["x >= -" + TINY], "gap is at most"),
         (ENDLESS, "proof.direction.x", "0", "not shown to fall"),
