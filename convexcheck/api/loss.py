@@ -11,7 +11,6 @@ from convexcheck.api.constants import ConstantMethods
 from convexcheck.api.optimize import ProxMethods
 from convexcheck.api.results import Result
 from convexcheck.api.substitution import substituted
-from convexcheck.api.symbols import in_symbols
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
 from convexcheck.report.domain import domain_lines
@@ -92,6 +91,7 @@ class Loss(ConstantMethods, CalculusMethods, ProxMethods, Typeset):
         SymPy cancels as it builds (`x/x` is 1), so this may be defined where the loss is not.
         """
         from convexcheck.bridges.sympy import to_sympy
+        from convexcheck.bridges.sympy_symbols import in_symbols
 
         return in_symbols(to_sympy(self.function.expr), self.symbols)
 

@@ -93,7 +93,7 @@ def _tamed(low: _End, high: _End) -> _Range:
 
 
 class SignReader:
-    """Coarse bounds on each entry of a formula where it is defined, given the `where` conditions."""
+    """Coarse bounds on each entry of a formula where it is defined, given `where`."""
 
     def __init__(self, function: Function) -> None:
         self._shapes: dict[tuple[object, ...], int] = {}

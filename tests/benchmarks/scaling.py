@@ -1,7 +1,8 @@
 """Whole `check` processes on ten times the claims, and on ten times the summands of a formula.
 
-Every claim differs from the others, so that nothing found for one can serve another. The cost of
-starting is in both runs and would flatter the ratio, so it is also given with that taken off.
+Every claim differs from the others, so that nothing found for one can serve another. None is harder
+than the earlier ones of its shape. The cost of starting is in both runs and would flatter the
+ratio, so that is also given with it taken off.
 """
 
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from tests.benchmarks.measure import CONVEXCHECK, compare_processes, report
 
-SHAPES = ("log(1 + exp({k} - z))", "max(0, {k} - z)^2", "sqrt({k} + z^2)", "log(cosh(z - {k}))")
+SHAPES = ("log(1 + exp({k} - z))", "max(0, {k} - z)^2", "sqrt({k} + z^2)", "log(cosh(z/{k}))")
 
 
 def formulas(count):
