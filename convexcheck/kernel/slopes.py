@@ -11,14 +11,15 @@ from functools import cache, reduce
 from operator import add, mul
 from typing import Any
 
-from flint import arb, arb_mat, fmpq, fmpq_mpoly_ctx
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mpoly_ctx
 
 from convexcheck.kernel.errors import Undecided
-from convexcheck.kernel.evaluate import Evaluation, Point
+from convexcheck.kernel.evaluate import PRECISIONS, Evaluation, Point, surely
 from convexcheck.kernel.intervals import NEGATIVE, NIL, POSITIVE, Interval, enclose_head, point
 from convexcheck.kernel.terms import HALF, Term
 
 _SQUARINGS = 10
+_MOST_PARTIALS = 24  # each costs an enclosure of the whole loss
 
 
 def slope_between(f: Term, name: str, data: Point, low: fmpq, high: fmpq, step: fmpq) -> arb:
@@ -26,9 +27,12 @@ def slope_between(f: Term, name: str, data: Point, low: fmpq, high: fmpq, step: 
 
     def chord(start: fmpq, stop: fmpq) -> arb:
         first, last = (Evaluation({**data, name: x}).value(f) for x in (start, stop))
-        return arb((last - first) / step)
+        found = arb((last - first) / step)
+        if not found.rad() <= (1 + abs(found.mid())) / 2**40 and ctx.prec < PRECISIONS[-1]:
+            raise Undecided("the chord needs more precision")
+        return found
 
-    return chord(low, low - step).max(chord(high, high + step)).max(0).upper()
+    return surely(lambda: chord(low, low - step).max(chord(high, high + step)).max(0).upper())
 
 
 def slope_within(f: Term, coordinates: Sequence[Term], data: Point, radius: fmpq) -> arb:
@@ -53,6 +57,8 @@ def slope_within(f: Term, coordinates: Sequence[Term], data: Point, radius: fmpq
     if not (finite := [(total, h) for h, total in sums.items() if total is not None]):
         raise Undecided("the loss has no finite enclosure round the ball")
     total, h = min(finite)
+    if len(coordinates) > _MOST_PARTIALS:
+        return arb(total).upper()
     sides = (Interval(h - radius, h + radius), Interval(-h - radius, radius - h))
     partials = [chord({x: side}, h) for x in coordinates for side in sides]
     largest = min(total, max(total if partial is None else partial for partial in partials))

@@ -128,6 +128,7 @@ def test_runs_over_the_bound_are_not_called_tested(logistic):
         ({"loss": "huber"}, "leaves r, delta open"),
         ({"loss": "-log(z)"}, "not finite at z = "),
         ({"loss": "(s - y)^2"}, "text such as 'cat'"),
+        ({"loss": "log(1 + exp(-y*s))", "y": [0, 0, 1, 1]}, "at y = 0 the loss does not depend"),
         ({"loss": "exp(-z)", "radius": 1000}, "smaller radius"),
         ({"X": [[1, 2], [3, math.nan], [0, 0], [1, 1]]}, r"X\[1, 1\] is nan"),
         ({"X": [1, 2, 3, 4]}, "must be a matrix"),

@@ -80,3 +80,13 @@ def test_what_is_almost_a_quadratic_is_not_taken_for_one(formula):
 def test_the_operator_norm_is_bounded_closely_from_above():
     golden = (1 + math.sqrt(5)) / 2
     assert golden <= float(slopes.operator_norm([[1, 1], [0, 1]])) <= 1.001 * golden
+
+
+def test_precision_rises_where_the_loss_cancels():
+    probit = written("-log(erfc(-z/sqrt(2))/2)", "z")[0]
+    bound = slopes.slope_between(probit, "z", {}, fmpq(-20), fmpq(20), fmpq(1, 2**20))
+    assert 20.049 < float(bound) < 20.05
+
+
+def test_many_scores_get_the_bound_of_the_one_norm():
+    assert 2 <= float(slopes.slope_within(*written("max(s) - s[0]", "s[30]"), fmpq(5))) < 2.001

@@ -16,6 +16,7 @@ from convexcheck.learning.sgd.theorem import Array
 KINDS = ("margin", "residual")
 
 _MOST_SHOWN = 3
+_FAR = 1e6
 
 
 def match(
@@ -45,6 +46,8 @@ def match(
     if missing := [size for size in function.sizes if size not in sizes]:
         raise BadInput(f"nothing shows the size {missing[0]}; give it a value")
     objective = replace(objective, arrays=arrays, sizes=sizes)
+    if objective.kind == "regression" and objective.classes is not None:
+        _require_slope(objective)
     return replace(objective, F=_allowed_scores(objective), F_is_implied=F is None)
 
 
@@ -58,7 +61,8 @@ def _roles(
     if len(rest) != 1 or rest[0].role != "var":
         raise BadInput(
             f"a loss for SGD has one var, the score, and perhaps the label y; this one leaves "
-            f"{', '.join(map(str, names)) or 'no name'} open. Give each other name a value"
+            f"{', '.join(map(str, names)) or 'no name'} open. Call the label y, and give each "
+            "other param a value"
         )
     score = rest[0]
     indexes = label is not None and label.labels is not None
@@ -91,6 +95,17 @@ def _scalar(
         )
     pair = classes if label is not None and len(classes) == 2 else None
     return Objective(function, kind or "regression", score, label, y.astype(float), pair)
+
+
+def _require_slope(objective: Objective) -> None:
+    """Labels 0 and 1 in a formula of y*score are a common slip, and nothing else would show it."""
+    far = np.full((len(objective.targets), 1), _FAR)
+    flat = (objective.slopes(far) == 0) & (objective.slopes(-far) == 0)
+    if flat.any() and not flat.all():
+        raise BadInput(
+            f"at y = {objective.targets[flat.argmax()]:g} the loss does not depend on the score. "
+            "Write the labels as -1 and 1, or the loss in one var that stands for y*score"
+        )
 
 
 def _census(y: Labels) -> str:
