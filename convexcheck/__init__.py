@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from convexcheck import losses
     from convexcheck.api.calculus import dual_norm
-    from convexcheck.api.calibration import calibration, psi_transform
+    from convexcheck.api.calibration import calibration, compare_tasks, psi_transform
     from convexcheck.api.loss import Loss
     from convexcheck.api.optimize import certify, minimize, project
     from convexcheck.api.proofs import check_proof, theorems
@@ -21,6 +21,7 @@ __all__ = [
     "calibration",
     "certify",
     "check_proof",
+    "compare_tasks",
     "dual_norm",
     "losses",
     "minimize",
@@ -39,6 +40,7 @@ _HOMES = {
     "calibration": "api.calibration",
     "certify": "api.optimize",
     "check_proof": "api.proofs",
+    "compare_tasks": "api.calibration",
     "dual_norm": "api.calculus",
     "minimize": "api.optimize",
     "project": "api.optimize",

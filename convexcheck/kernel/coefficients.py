@@ -1,7 +1,7 @@
 """The sign of a polynomial on a box, read off its coefficients."""
 
 from collections.abc import Sequence
-from math import prod
+from math import gcd, prod
 
 from flint import fmpq, fmpq_mpoly
 
@@ -25,6 +25,10 @@ def sign_on_box(polynomial: fmpq_mpoly, ranges: Sequence[Interval]) -> int:
         if side.low < 0 < side.high and all(powers[k] % 2 == 0 for powers in polynomial.monoms()):
             polynomial = polynomial.deflate([1 + (j == k) for j in range(len(ranges))])
             side = side.power(fmpq(2))
+        stride = gcd(*(int(powers[k]) for powers in polynomial.monoms()))
+        if stride > 2 and side.low >= 0:
+            polynomial = polynomial.deflate([stride if j == k else 1 for j in range(len(ranges))])
+            side = side.power(fmpq(stride))
         degree = int(polynomial.degrees()[k])
         if side.low is MINUS_INF and side.high is INF:
             return ANY
@@ -37,7 +41,8 @@ def sign_on_box(polynomial: fmpq_mpoly, ranges: Sequence[Interval]) -> int:
         rest, polynomial = polynomial, ring.constant(0)
         for j in range(degree + 1):
             rest, coefficient = divmod(rest, s)
-            polynomial += coefficient * top**j * bottom ** (degree - j)
+            if not coefficient.is_zero():
+                polynomial += coefficient * top**j * bottom ** (degree - j)
     signs = {POSITIVE if value > 0 else NEGATIVE for value in polynomial.coeffs()}
     if len(signs) != 1:
         return ANY if signs else NIL

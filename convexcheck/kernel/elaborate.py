@@ -301,6 +301,8 @@ class Scope:
             yield from self._written_out(body, clauses[1:], [*tests, self._filter(clauses[0])])
         else:
             start, stop = self._range(clauses[0])
+            if self._integer(stop) - start > MAX_NODES:
+                raise self.error(stop, f"written out, the formula has more than {MAX_NODES:,} parts")
             for k in range(start, self._integer(stop)):
                 with self._binding(clauses[0].value, self.read(Node("number", k, (), stop.span))):
                     yield from self._written_out(body, clauses[1:], tests)

@@ -66,6 +66,9 @@ class Expr:
 
     def __post_init__(self) -> None:
         self.value = _folded(self)
+        numbers = [arg.value for arg in self.args if arg.value is not None] if self.op == "mul" else []
+        if self.value is None and sum(value.height_bits() for value in numbers) > _MAX_BITS:
+            entrywise("mul", *numbers)  # the numbers of a product are one constant
         if self.value is not None and self.value.height_bits() > _MAX_BITS:
             raise BadInput(f"this constant has more than {MAX_DIGITS:,} digits when written out")
         if self.op in ("name", "bound"):

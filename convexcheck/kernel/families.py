@@ -26,13 +26,13 @@ from flint import fmpq
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
-from convexcheck.kernel.derivative import along, smooth_where
+from convexcheck.kernel.derivative import along, continuous_where, smooth_where
 from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.elaborate import MAX_SIZE
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Declaration, Expr, walk
-from convexcheck.kernel.intervals import INF, NEGATIVE, Infinity
-from convexcheck.kernel.limits import _Asymptotics, limit
+from convexcheck.kernel.intervals import INF, Infinity
+from convexcheck.kernel.limits import leading, limit
 from convexcheck.kernel.lines import Lines, direction
 from convexcheck.kernel.lower import Lowering
 from convexcheck.kernel.statement import Function
@@ -67,9 +67,7 @@ class Measure:
         """A term whose sign, if it is not 0, the ratio has for all large t."""
         if self.t.data not in self.ratio.free:
             return self.ratio
-        t = terms.sym(terms.fresh_name("t'", cell.names | self.ratio.free))
-        far = _Asymptotics(cell.given(relation("gt", t - START)), t)
-        return far._lead(terms.substitute(self.ratio, {self.t: t}), need=True)[1]
+        return leading(cell, self.ratio, self.t)
 
 
 @lru_cache(maxsize=16)
@@ -126,7 +124,7 @@ def measure(function: Function, family: Mapping[str, Any], kind: str, p: fmpq | 
     else:
         parts = [part for test in wheres for part in (test.args if test.op == "and" else (test,))]
         stays = [
-            at(part, _S) if _is_equation(part) else at(smooth_where(part, lines.names))
+            at(part, _S) if _is_equation(part) else at(_keeps_true(part, lines.names))
             for part in parts
         ]
         inside = [at(domain), *stays, at(smooth_where(f, lines.names))]
@@ -136,6 +134,14 @@ def measure(function: Function, family: Mapping[str, Any], kind: str, p: fmpq | 
     valid = terms.both(*placed.defined, relation("gt", length), relation("gt", other), *inside)
     ratio = change / (length if kind == "lipschitz" else length * other)
     return Measure(placed.t, valid, ratio, length, at(terms.branch(domain, f, 0)))
+
+
+def _keeps_true(test: Term, names: frozenset[str]) -> Term:
+    """A condition under which a test that is true at a point is true near it."""
+    steady = smooth_where(test, names)
+    if steady is terms.TRUE or test.op not in ("gt", "ge") or defined(test) is not terms.TRUE:
+        return steady
+    return terms.both(relation("gt", test.args[0]), continuous_where(test.args[0], names))
 
 
 def _is_equation(test: Term) -> bool:
@@ -152,19 +158,7 @@ def _lowered(
 ) -> tuple[Lowering, Term, list[Term]]:
     lowering = Lowering(dict(sizes), unroll)
     wheres = [holds(lowering.whole(condition)) for condition in function.conditions]
-    return lowering, without_roots(lowering.whole(function.expr)), wheres
-
-
-def without_roots(term: Term) -> Term:
-    """With sqrt(g)^2 written as g wherever g is never negative, so that it is smooth at 0."""
-    values = {}
-    for part in terms.subterms(term):
-        if part.op == "pow" and part.args[0].op == "rpow" and _is_closed(part):
-            g, r = part.args[0].args
-            whole = r.op == "num" and r.data > 0 and (r.data * part.data).q == 1
-            if whole and not Cell(frozenset()).sign(g) & NEGATIVE:
-                values[part] = g ** (r.data * part.data)
-    return terms.substitute(term, values) if values else term
+    return lowering, lowering.whole(function.expr), wheres
 
 
 def _without_idle_maxima(term: Term) -> Term:
@@ -173,16 +167,15 @@ def _without_idle_maxima(term: Term) -> Term:
     for part in terms.subterms(term):
         if part.op in (*terms.BINDERS, "sup"):
             body = done[part.args[0]]
-            idle = part.op == "top" and part.args[1] is terms.TRUE and _is_closed(body)
+            idle = (
+                part.op == "top"
+                and part.args[1] is terms.TRUE
+                and part.data.free.isdisjoint(body.free)
+            )
             done[part] = body if idle else part
         else:
             done[part] = terms.rebuild(part, (done[arg] for arg in part.args))
     return done[term]
-
-
-def _is_closed(term: Term) -> bool:
-    """Is it free of the indices that binders round it bind?"""
-    return not any(name.startswith("#") for name in term.free)
 
 
 class _Placed:

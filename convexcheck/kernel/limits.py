@@ -36,21 +36,26 @@ def limit(cell: Cell, term: Term, x: Term, end: Term | Infinity, side: int) -> T
         regular = terms.both(defined(term), smooth_where(term, x.free))
         if cell.truth(terms.substitute(regular, {x: end})):
             return terms.substitute(term, {x: end})
-    taken = cell.names | term.free | (end.free if isinstance(end, Term) else frozenset())
-    t = terms.sym(terms.fresh_name("t'", taken))
-    path = end + side / t if isinstance(end, Term) else end.sign * t
-    far = _Asymptotics(cell.given(relation("gt", t - 1024)), t)
+    far = _Asymptotics(cell, term.free | (end.free if isinstance(end, Term) else frozenset()))
+    path = end + side / far.t if isinstance(end, Term) else end.sign * far.t
     return far.limit(terms.substitute(term, {x: path}))
 
 
+def leading(cell: Cell, term: Term, x: Term) -> Term:
+    """A c such that, as x tends to +inf, the term is a positive function times c + o(1)."""
+    far = _Asymptotics(cell.without(x.free), term.free)
+    return far.lead(terms.substitute(term, {x: far.t}), need=True)[1]
+
+
 class _Asymptotics:
-    def __init__(self, cell: Cell, t: Term) -> None:
-        self.cell, self.t = cell, t
+    def __init__(self, cell: Cell, taken: frozenset[str]) -> None:
+        self.t = terms.sym(terms.fresh_name("t'", cell.names | taken))
+        self.cell = cell.given(relation("gt", self.t - 1024))
         self._settling: dict[Term, Term] = {}  # symbols for functions of t, with their finite limits
         self._leads: dict[Term, Lead] = {}
 
     def limit(self, term: Term) -> Term | Infinity:
-        return self._limit(self._lead(term, need=False))
+        return self._limit(self.lead(term, need=False))
 
     def _limit(self, lead: Lead) -> Term | Infinity:
         growth = self._growth(lead[0])
@@ -79,7 +84,7 @@ class _Asymptotics:
     def _term(self, scale: Scale) -> Term:
         return terms.add(*(value * self._function(rate) for rate, value in scale.items()))
 
-    def _lead(self, term: Term, need: bool, rounds: int = _ROUNDS) -> Lead:
+    def lead(self, term: Term, need: bool, rounds: int = _ROUNDS) -> Lead:
         """A lead: with c not 0 if `need`, and else good enough to give the limit."""
         form = self.cell.normal(term)
         below, d = self._polynomial(form.like(form.bottom), True, rounds)
@@ -100,11 +105,11 @@ class _Asymptotics:
             raise Rejected("a limit is an indeterminate form")
         # L'Hopital: p tends to 0, and so does a q whose derivative is exp(slope) (1 + o(1)).
         p = form.term * terms.exp(-self._term(scale))
-        slope, c = self._lead(derivative(p, self.t), True, rounds - 1)
+        slope, c = self.lead(derivative(p, self.t), True, rounds - 1)
         grown = self._plus(slope, {LOG: ONE})
         if self._growth(grown) >= 0 or max(grown) == LOGLOG:
             raise Rejected("a limit is an indeterminate form")
-        rate, d = self._lead(derivative(self._term(grown), self.t), True, 0)
+        rate, d = self.lead(derivative(self._term(grown), self.t), True, 0)
         return self._plus(self._plus(scale, slope), rate, -1), c / d
 
     def _is_log(self, g: Term) -> bool:
@@ -112,7 +117,7 @@ class _Asymptotics:
 
     def _split_log(self, g: Term) -> Term:
         """log(u) is u's scale plus something with a finite limit: so cancellations are seen."""
-        scale, c = self._lead(g.args[0], True)
+        scale, c = self.lead(g.args[0], True)
         if self._strict(c) < 0:
             raise Rejected("a logarithm is undefined near the limit")
         if g.args[0] in (self.t, terms.log(self.t)):
@@ -150,9 +155,9 @@ class _Asymptotics:
         if g is self.t:
             return {LOG: ONE}, ONE
         if g.op in ("add", "mul", "abs"):
-            scale, c = self._lead(g.args[0] if g.op == "abs" else g, True)
+            scale, c = self.lead(g.args[0] if g.op == "abs" else g, True)
             return scale, terms.absolute(c) if g.op == "abs" else c
-        if g.op == "rpow" and self._strict(self._lead(g.args[0], True)[1]) > 0:
+        if g.op == "rpow" and self._strict(self.lead(g.args[0], True)[1]) > 0:
             return self._exponential(g.args[1] * terms.log(g.args[0]))
         if g.op != "call" or g.args[0] is terms.log(self.t):
             raise Rejected(f"the limit of a {g.op} is out of reach")
@@ -160,7 +165,7 @@ class _Asymptotics:
             return {LOGLOG: ONE}, ONE
         if g.data in ("exp", "log"):
             inner = g.args[0]
-            return self._exponential(inner) if g.data == "exp" else self._lead(self._split_log(g), False)
+            return self._exponential(inner) if g.data == "exp" else self.lead(self._split_log(g), False)
         inner_limit = self.limit(g.args[0])
         if isinstance(inner_limit, Term):
             return {}, terms.call(g.data, inner_limit)
@@ -172,7 +177,7 @@ class _Asymptotics:
         """Peel the parts that diverge off the exponent, until what is left has a limit."""
         found: Scale = {}
         for _ in range(6):
-            scale, c = self._lead(exponent, False)
+            scale, c = self.lead(exponent, False)
             if self._growth(scale) <= 0:
                 return found, terms.exp(ZERO if scale else c)
             k = self.cell.normal(scale[max(scale)]).value

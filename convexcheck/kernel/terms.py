@@ -65,10 +65,16 @@ class Term:
 
     @cached_property
     def digest(self) -> bytes:
-        """A key that orders terms alike in every process."""
+        """A key that orders terms alike in every process.
+
+        Its first bytes ignore the names of indices, so that renaming one seldom changes an order.
+        """
         data = self.data.digest if self.op in BINDERS else self.data
-        parts = [f"{self.op} {data} ".encode(), *[arg.digest for arg in self.args]]
-        return blake2b(b"".join(parts), digest_size=16).digest()
+        blind = self.size if self.op in (*BINDERS, "idx") else data
+        shape = [f"{self.op} {blind} ".encode(), *[arg.digest[:8] for arg in self.args]]
+        whole = [f"{self.op} {data} ".encode(), *[arg.digest for arg in self.args]]
+        first, rest = (blake2b(b"".join(parts), digest_size=16).digest() for parts in (shape, whole))
+        return first[:8] + rest
 
     @property
     def size(self) -> Size:

@@ -74,11 +74,23 @@ def _expansions(task: Task, k: int) -> Iterator[list[tuple[Term, Term]]]:
         ]
 
 
-def ends(task: Task) -> Proof:
+def free_param(task: Task) -> int | None:
+    """A symbol of degree 1 that nothing else depends on. Trying the ends of its range loses nothing."""
+    variables, tied = task.form.variables, {link.generator for link in links(task.cell)}
+    for k in _by_degree(task, 1) if len(variables) > 1 and task.test.op == "ge" else ():
+        x, root = variables[k]
+        alone = not any(x.data in g.free for g, _ in variables if g is not x) if x.op == "sym" else False
+        if alone and root == 1 and x not in tied and (_ends(task, k, 1) or _ends(task, k, -1)):
+            return k
+    return None
+
+
+def ends(task: Task, only: int | None = None) -> Proof:
     """Expand in one generator about the ends of its range. If it is linear, try both ends."""
-    task = task.spend(0.3)
-    for k in _by_degree(task, 4) if len(task.form.variables) > 1 or links(task.cell) else []:
-        for pairs in _expansions(task, k):
+    task = task.spend(0.15 if only is None else 0.03)
+    places = _by_degree(task, 4) if len(task.form.variables) > 1 or links(task.cell) else []
+    for k in places if only is None else [only]:
+        for pairs in list(_expansions(task, k))[-1:] if only is not None else _expansions(task, k):
             if task.plausible(*(relation("ge", part) for part, _ in pairs)):
                 pairs = [(tidy(task.cell, part), weight) for part, weight in pairs]
                 whole, lemmas = terms.add(*(a * b for a, b in pairs)), [relation("ge", a) for a, _ in pairs]
@@ -88,6 +100,7 @@ def ends(task: Task) -> Proof:
                         return task.combine(whole, [*lemmas, task.like(leader)])
                     if task.test.op == "ge":
                         break
+                task = task.spend(0.3)
     raise Stuck
 
 
@@ -150,7 +163,7 @@ def square(task: Task) -> Proof:
 
 def conjugate(task: Task) -> Proof:
     """For p + q r with r a square root, compare p^2 with (q r)^2."""
-    task = task.spend(0.2)
+    task = task.spend(0.1)
     for k, (base, root) in enumerate(task.form.variables):
         if root % 2 and base.memo.get("relation", (0,))[0] != 2:
             continue
@@ -159,7 +172,7 @@ def conjugate(task: Task) -> Proof:
         r, parts = variable_term((base, root)), coefficients(task.form, k)
         even, odd = (terms.add(*(p * _power(r, j) for j, p in enumerate(parts) if j % 2 == own)) for own in (0, 1))
         for large, small in ((even, odd), (odd, even)):
-            with suppress(Rejected):
+            if task.plausible(*quadratic_goals(task.test.op, large / 2, small, large / 2)):
                 return discriminant(task, large / 2, small, large / 2, ONE)
         for part in (odd, even):
             if not task.side(part):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from flint import fmpq
 
@@ -49,19 +50,20 @@ def _straightening(task: Task, u: Term) -> Iterator[Change]:
                     yield scale * x, x, u / scale
 
 
-def straighten(task: Task) -> Proof:
+def straightening(task: Task) -> tuple[Term, Term, Term, Term] | None:
     """The change that leaves the simplest normal form, if it is simpler than the present one."""
     u, found = task.new_symbol(), []
-    for change in list(dict.fromkeys(_straightening(task, u)))[:12]:
+    options: dict[Change, None] = {}
+    with suppress(Rejected):
+        options = dict.fromkeys(islice(_straightening(task, u), 12))
+    for change in options:
         task.search.tick()
         with suppress(Rejected):
             cell, test = changed_once(task.cell, task.test, u, *change)
             if test.args and len(links(cell)) <= len(links(task.cell)):
                 found.append((_bulk(cell.normal(test.args[0]))[:2], change))
     bulk, change = min(found, key=lambda pair: pair[0], default=(None, (u, u, u)))
-    if bulk is None or bulk >= _bulk(task.form)[:2]:
-        raise Stuck
-    return task.change(u, *change)
+    return (u, *change) if bulk and bulk < _bulk(task.form)[:2] else None
 
 
 def even(task: Task) -> Proof:

@@ -10,9 +10,8 @@ from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NEGATIVE, POSITIVE
-from convexcheck.kernel.signs import Proof, holder_goals
+from convexcheck.kernel.signs import Proof, entry_goal, holder_goals
 from convexcheck.kernel.terms import ONE, Term, relation
-from convexcheck.provers.logic import entry
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.shapes import is_direction, outer_parts
 from convexcheck.provers.task import Stuck, Task
@@ -56,7 +55,7 @@ def _instances(task: Task) -> Iterator[dict[str, Term]]:
 
 
 def holder(task: Task) -> Proof:
-    task = task.spend(0.3)
+    task = task.spend(0.15)
     for parts in _instances(task):
         premise, fact = holder_goals(*parts.values())
         if fact not in task.cell.facts and task.plausible(premise):
@@ -77,6 +76,11 @@ def _as_logarithm(task: Task, i: Term) -> tuple[Term, Term, Term]:
     return w, tidy(cell, terms.exp(body / w)), task.term + terms.bind("sum", i, body)
 
 
+def _below_tangent(task: Task, ratio: Term) -> Proof:
+    tangent, u = relation("ge", ratio - 1 - terms.log(ratio)), task.new_symbol()
+    return task.using([(tangent, task.on(task.cell, tangent).change(u, ratio, ratio, u))])
+
+
 def jensen(task: Task) -> Proof:
     """Bound each logarithm by its tangent at the weighted mean of the arguments."""
     task = task.spend(0.4)
@@ -91,7 +95,9 @@ def jensen(task: Task) -> Proof:
             gaps = terms.bind("sum", i, w * (u / mean - 1 - terms.log(u / mean)))
             left = tidy(task.cell, rest - total * terms.log(mean))
             if task.plausible(task.like(left)):
-                lemma = relation("ge", gaps), entry(task.on(task.cell, relation("ge", gaps)))
+                inner = task.on(*entry_goal(task.cell, relation("ge", gaps)))
+                ratio = terms.substitute(u / mean, {i: inner.cell.indices[-1]})
+                lemma = relation("ge", gaps), {"rule": "entry", "then": _below_tangent(inner, ratio)}
                 return task.using([lemma], lambda t: t.combine(gaps + left, [task.like(left)], "jensen"))  # noqa: B023
     raise Stuck
 

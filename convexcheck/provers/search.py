@@ -21,7 +21,7 @@ from convexcheck.provers.tape import Search, Tape
 from convexcheck.provers.task import OutOfTime
 
 _WRITTEN_OUT = 64  # entries of fixed size, up to which a formula is also tried entry by entry
-_STEPS = 150
+_STEPS = 60
 _METHODS = {
     "pieces": "derivatives piece by piece", "line": "derivatives along lines", "sum": "sums",
     "entries": "sums", "maximum": "maxima", "compose": "composition", "norm": "norms",
@@ -70,11 +70,10 @@ class Prover:
     def run(self, deadline: float, subdivide: bool) -> Attempt:
         search, signs = self.search, self.search.signs
         signs.deadline, search.subdivide = deadline, subdivide
-        for level, search.fuel in enumerate(FUELS):  # noqa: B020
+        for level, search.fuel in enumerate(FUELS if subdivide else FUELS[:3]):  # noqa: B020
             for problem in self.problems:
-                # Neither reading may keep the other from being tried.
-                rationed = len(self.problems) > 1 and search.fuel < FUELS[-1]
-                signs.steps_left = _STEPS * 3**level if rationed else inf
+                # No round may keep the next from being tried.
+                signs.steps_left = _STEPS * 3**level if search.fuel < FUELS[-1] else inf
                 with suppress(Rejected, OutOfTime):
                     if search.holds(problem.space.cell.given(problem.domain), terms.FALSE):
                         return Attempt(empty=True)
@@ -111,11 +110,6 @@ _prover = lru_cache(maxsize=4)(Prover)
 def prove(statement: Statement, deadline: float, readable: bool = False) -> Attempt:
     """Search until the deadline, on `time.monotonic`. A second call goes on from the first.
 
-    With `readable`, half of the time goes to proofs that cut no range into boxes.
+    With `readable`, only short proofs that cut no range into boxes are looked for.
     """
-    if readable:
-        now = time.monotonic()
-        attempt = Prover(statement).run((now + deadline) / 2, subdivide=False)
-        if attempt.proof is not None or attempt.empty:
-            return attempt
-    return _prover(statement).run(deadline, subdivide=True)
+    return (Prover if readable else _prover)(statement).run(deadline, subdivide=not readable)

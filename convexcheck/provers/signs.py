@@ -18,6 +18,7 @@ from convexcheck.provers.probe import Probe
 from convexcheck.provers.task import OutOfTime, Stuck, Tactic, Task, first
 
 FUELS = (1.0, 2.0, 3.0, 4.5, 6.0)
+_BOXES = 1.4
 _SOLVER = 2.5  # with more fuel than this, a goal is worth a semidefinite program
 
 _CONNECTIVES: dict[str, Tactic] = {
@@ -55,7 +56,6 @@ class Signs:
         return False
 
     def tick(self) -> None:
-        self.steps_left -= 1
         if self.steps_left < 0 or time.monotonic() > self.deadline:
             raise OutOfTime
 
@@ -69,6 +69,7 @@ class Signs:
         self.tick()
         if is_plain(*goal):
             return self._proved.setdefault(goal, None)
+        self.steps_left -= 1
         if not task.plausible(task.test):
             self._failed[attempt] = inf
             raise Stuck
@@ -103,17 +104,26 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
     if logic.has_kinks(task) and (not with_sums or logic.has_maximum(task)):
         yield logic.kinks
         return
-    if not with_sums:
-        yield changes.straighten
+    if not with_sums and (change := changes.straightening(task)):
+        yield lambda task: task.change(*change)
+        if task.fuel < _SOLVER:
+            return
     if not core:
-        yield from (logic.factors, logic.termwise, changes.slacken, boxes)
+        yield logic.factors
+        yield from (logic.termwise, changes.slacken, boxes) if task.fuel > _BOXES else ()
     elif with_sums:
         yield from (algebra.free_square, sums.quadratic_form, algebra.lone_square, changes.exponentiate)
         yield from (sums.tops, sums.gather)
         yield from (logic.kinks, algebra.square, algebra.conjugate, sums.attain)
         yield from (algebra.ends, sums.squares_of_entries, holder, sums.members, jensen, logarithm, changes.scalarise)
+    elif (k := algebra.free_param(task)) is not None and task.fuel < 2 * _SOLVER:
+        yield lambda task: algebra.ends(task, k)
+        yield from (sums.members, changes.slacken)
     else:
-        if squares.has_many_directions(task):
+        if len(task.term.free) == 1:  # here little that is short escapes the first round
+            yield algebra.bisect if task.fuel > _BOXES else algebra.square
+            yield boxes
+        if squares.has_many_directions(task) or (task.fuel > _SOLVER and squares.is_polynomial(task)):
             yield squares.sum_of_squares
         yield from (algebra.free_square, algebra.square, algebra.ends, changes.slacken, changes.even, algebra.conjugate)
         yield from (changes.uproot, sums.members, changes.scalarise, monotone, changes.exponentiate)

@@ -9,7 +9,7 @@ from flint import fmpq, fmpq_mpoly
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.signs import Proof
-from convexcheck.kernel.terms import Term, negation, relation
+from convexcheck.kernel.terms import Term, relation
 from convexcheck.provers.links import links
 from convexcheck.provers.shapes import is_direction, variable_term
 from convexcheck.provers.task import Stuck, Task
@@ -117,6 +117,10 @@ def has_many_directions(task: Task) -> bool:
     return len(free) >= 3 and any(base.free for k, (base, _) in enumerate(task.form.variables) if k not in free)
 
 
+def is_polynomial(task: Task) -> bool:
+    return all(base.op == "sym" for base, _ in task.form.variables)
+
+
 def sum_of_squares(task: Task) -> Proof:
     top, free = task.form.top, _directions(task)
     if task.test.op != "ge" or len(task.form.variables) < 2 or (task.cell, task.test) in task.search.solved:
@@ -143,14 +147,9 @@ def _with_multiplier(task: Task, top: fmpq_mpoly, free: list[int]) -> Proof:
     lemma = relation("ge", size * task.term)
     proof = task.on(task.cell, lemma).rewrite(multiplied, name="squares")
 
-    def off_the_origin(task: Task, k: int = 0) -> Proof:
+    def at_the_origin(task: Task, k: int = 0) -> Proof:
         if k == len(names):
             return task.solve()
-        moved = negation(relation("eq", names[k]))
+        return task.split(relation("eq", names[k]), lambda t: at_the_origin(t, k + 1), Task.plainly)
 
-        def divide(task: Task) -> Proof:
-            return task.using([(lemma, None), (relation("gt", size), None)], Task.plainly)
-
-        return task.split(moved, divide, lambda task: off_the_origin(task, k + 1))
-
-    return task.using([(lemma, proof)], off_the_origin)
+    return task.using([(lemma, proof)], lambda t: t.split(relation("gt", size), Task.plainly, at_the_origin))
