@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from dataclasses import dataclass, field
 
 from flint import fmpq
 
@@ -14,6 +13,7 @@ from convexcheck.kernel.theorems.ratios import Ratio, atom, atoms_of, constant
 from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.terms import INTEGER, REAL, ZERO, Term, less, make, negate, number
 from convexcheck.proofs import linear, squares
+from convexcheck.proofs.effort import Power
 from convexcheck.proofs.rows import (
     POSITIVE_ONE,
     Row,
@@ -22,27 +22,15 @@ from convexcheck.proofs.rows import (
     distinct,
     factorise,
     gap,
+    is_curved,
+    is_parameter,
     products,
     square_row,
     usable,
 )
 
 
-class Power(IntEnum):
-    """How hard to try. The signs of multipliers are proved with less power than found them."""
-
-    LINEAR = 0
-    PRODUCTS = 1
-    SQUARES = 2
-    PARAMETERS = 3
-
-
 Sign = tuple[int, Fact]  # s and the fact that s times the term is positive, or else non-negative
-
-
-def is_parameter(term: Term) -> bool:
-    """Whether a term is built from plain real variables only."""
-    return all(name.sort in (REAL, INTEGER) for name in (*term.free, term))
 
 
 @dataclass
@@ -55,10 +43,13 @@ class Arithmetic:
     squared: list[Term] = field(default_factory=list)  # terms whose squares are worth a row
     wanted_cases: list[Term] = field(default_factory=list)  # a multiplier's sign hangs on these
     signs: dict[Term, Sign] = field(default_factory=dict)
+    averages: list[squares.Average] = field(default_factory=list)
+    conjugates: dict[Row, list[Row]] = field(default_factory=dict)
+    busy: bool = False
     failed: set[tuple[Term, int, int]] = field(default_factory=set)
 
     def copy(self, defined: Callable[[Term], list[Fact] | None]) -> Arithmetic:
-        return Arithmetic(defined, self.tick, self.rows[:], self.squared[:], [], dict(self.signs))
+        return Arithmetic(defined, self.tick, self.rows[:], self.squared[:], [], dict(self.signs), [])
 
     def row(self, fact: Fact, *, offered: bool = False) -> Row | None:
         relation, value = gap(fact)
@@ -83,18 +74,28 @@ class Arithmetic:
             return None
         self.failed.add(key)  # also keeps a sign from being sought in its own proof
         row = self.row(denial)
-        absurd = row and self._contradict([*self.rows, row], Power.LINEAR)
+        absurd = row and self._against(row)
         if row and not absurd and effort > Power.LINEAR:
-            absurd = self._by_factors(row, Power.LINEAR) or self._contradict(self._near(row), effort)
+            near = self._near(row)
+            if any(degree(m) > 1 or is_curved(m) for each in near for m in each.value):
+                absurd = self._by_factors(row, Power.LINEAR) or self._contradict(near, effort)
         if not absurd:
             return None
         self.failed.discard(key)
         return rules.discharge(absurd, denial.formula)
 
+    def _against(self, row: Row) -> Fact | None:
+        """A linear contradiction in which a given row takes part."""
+        rows = usable([POSITIVE_ONE, *self.rows, row], needed=row)
+        weights = linear.solve(rows, (), {}) if rows else None
+        return self.certify(weights, Power.LINEAR, cases=False) if weights else None
+
     def _near(self, row: Row) -> list[Row]:
-        own = set(atoms_of(row.value))
-        near = [r for r in self.rows if all(a in own or is_parameter(a) for a in atoms_of(r.value))]
-        return [*near, row]
+        own = set(row.atoms)
+        near = [r for r in self.rows if all(a in own or is_parameter(a) for a in r.atoms)]
+        for _ in range(2):
+            own = own.union(*(r.atoms for r in near if r.atoms & own))
+        return [*(r for r in near if r.atoms & own), row]
 
     def sign(self, term: Term, effort: Power) -> Sign | None:
         known = self.signs.get(term)
@@ -115,6 +116,9 @@ class Arithmetic:
             self.signs[term] = known
         return known
 
+    def _is_nonzero(self, term: Term) -> bool:
+        return self.show(negate(make("eq", term, ZERO)), Power.LINEAR) is not None
+
     def _positive_square(self, term: Term) -> Fact | None:
         unequal = self.show(negate(make("eq", term, ZERO)), Power.LINEAR)
         if unequal is None and (defined := self.defined(make("div", number(1), term))):
@@ -126,7 +130,8 @@ class Arithmetic:
             return absurd
         if effort == Power.LINEAR:
             return None
-        for row in [row for row in self.rows if not row.offered][-2:]:
+        latest = [row for row in self.rows if not row.offered][-2:]
+        for row in [*latest, *self._conjugates(latest)]:
             if absurd := self._by_factors(row, Power.LINEAR):
                 return absurd
         return self._contradict(self.rows, effort)
@@ -156,7 +161,7 @@ class Arithmetic:
             return
         base = distinct([*rows, *self._conjugates(rows)])
         wide = distinct([*base, *map(self._cleared, base), *self._square_rows(base)])
-        more = distinct([*wide, *products(wide, lambda name: self._positive_square(name) is not None)])
+        more = distinct([*wide, *products(wide, self._is_nonzero)])
         yield linear.solve(usable([POSITIVE_ONE, *more]), (), {}), Power.LINEAR
         choices = _parameter_choices(base) if effort == Power.PARAMETERS else []
         plans = [(names, linear.sample(names, base, 3)) for names in choices]
@@ -169,10 +174,10 @@ class Arithmetic:
                     break
         if effort >= Power.SQUARES:
             plain = [row for row in more if row.facts[0].rule != "square" or len(row.facts) > 1]
-            for weights in squares.solve([POSITIVE_ONE, *plain], (), [{}], self.tick):
+            for weights in squares.solve([POSITIVE_ONE, *plain], (), [{}], self.averages, self.tick):
                 yield weights, Power.LINEAR
         for names, points in plans[:2]:
-            for weights in squares.solve(_main_rows(base, names), set(names), points, self.tick) if points else ():
+            for weights in squares.solve(_main_rows(base, names), set(names), points, self.averages, self.tick) if points else ():
                 yield weights, Power.SQUARES
 
     def _square_rows(self, rows: Sequence[Row]) -> Iterator[Row | None]:
@@ -197,50 +202,38 @@ class Arithmetic:
                 scale = scale * power(atom(base) * constant(sign[0] if sign else 1), exponent * (1 if sign else 2))
         return row.scaled(scale) if scale.value() is None else None
 
-    def _conjugates(self, rows: Sequence[Row]) -> Iterator[Row | None]:
+    def _conjugates(self, rows: Sequence[Row]) -> list[Row]:
         """From a >= b with a root on one side, a^2 >= b^2."""
         for row in rows:
-            for root in atoms_of(row.value):
-                if root.op not in ROOTS or len(row.value) < 2 or is_parameter(root) and row.offered:
-                    continue
-                flipped = Ratio({m: -c if (root, 1) in m else c for m, c in row.value.items()})
-                if row.relation == "==":
-                    yield row.scaled(flipped)
-                    continue
-                for side in (flipped, -flipped):
-                    if self._plainly_positive(side):
-                        yield self._times_conjugate(row, side)
-                        break
+            if row not in self.conjugates and not row.offered and len(row.value) > 1 and not self.busy:
+                self.busy = True  # the signs that this needs must not need conjugates in turn
+                try:
+                    found = [self._times_conjugate(row, base) for base in atoms_of(row.value) if base.op in ROOTS]
+                finally:
+                    self.busy = False
+                self.conjugates[row] = distinct(found)
+        return [each for row in rows for each in self.conjugates.get(row, ())]
 
-    def _plainly_positive(self, value: Ratio) -> bool:
-        if all(c > 0 for c in value.top.values()):
-            odd = {base for monomial in value.top for base, k in monomial if k % 2}
-            if all((self.sign(base, Power.LINEAR) or (0,))[0] > 0 for base in sorted(odd, key=lambda a: a.order)):
-                return True
-        return self._rest_positive(value) is not None
-
-    def _rest_positive(self, value: Ratio) -> Fact | None:
-        """That the parts of a sum with and without each root are non-negative, so the sum is."""
-        goal = make("le", ZERO, as_term(value))
-        roots = {m for m in value.top if any(base.op in ROOTS for base, _ in m)}
-        if len(roots) == len(value.top) or any(value.top[m] < 0 for m in roots if degree(m) == 1):
-            return None
-        return self.show(goal, Power.LINEAR)
-
-    def _times_conjugate(self, row: Row, conjugate: Ratio) -> Row | None:
+    def _times_conjugate(self, row: Row, root: Term) -> Row | None:
         """The conjugate exceeds the row by twice a non-negative part, so it is as strict."""
-        part = (conjugate - Ratio(row.value)) / constant(2)
-        goal = less(ZERO, as_term(conjugate)) if row.relation == "<" else make("le", ZERO, as_term(conjugate))
-        if self.defined(goal) is None:
-            return None
-        fact = self.show(goal, Power.LINEAR)
-        denial = rules.assume(negate(goal))
-        if fact is None and (against := self.row(denial)):
-            pieces = [(Ratio({m: c + c}), POSITIVE_ONE) for m, c in part.top.items()]
-            absurd = self.certify([(constant(1), against), (constant(1), row), *pieces], Power.LINEAR, cases=False)
-            fact = absurd and rules.discharge(absurd, denial.formula)
-        other = self.row(fact) if fact else None
-        return row.times(replace(other, offered=row.offered)) if other else None
+        rooted = Ratio({m: c for m, c in row.value.items() if (root, 1) in m})
+        whole = Ratio(row.value)
+        if row.relation == "==":
+            return row.scaled(whole - rooted - rooted)
+        for part in (-rooted, rooted - whole):
+            conjugate = as_term(whole + part + part)
+            goal = less(ZERO, conjugate) if row.relation == "<" else make("le", ZERO, conjugate)
+            if not part or self.defined(goal) is None or (against := self.row(rules.assume(negate(goal)))) is None:
+                continue
+            fact = self.show(goal, Power.LINEAR)
+            constants = [base for base in atoms_of(part.top) if is_parameter(base) and base.op not in ROOTS]
+            pieces = [(weight * Ratio({m: fmpq(2)}), POSITIVE_ONE) for m, weight in linear.column(part.top, constants).items()]
+            weights = [(constant(1), against), (constant(1), row), *pieces]
+            if fact is None and (absurd := self.certify(weights, Power.PRODUCTS, cases=False)):
+                fact = rules.discharge(absurd, negate(goal))
+            if fact and (other := self.row(fact)):
+                return row.times(other)
+        return None
 
     def certify(self, weights: Weights, effort: Power, *, cases: bool) -> Fact | None:
         """Clear the weights' denominators, and write each weight as a product of known signs."""

@@ -21,8 +21,7 @@ from convexcheck.proofs.strategy import Hint, Obtained, Problem, attempts, undef
 from convexcheck.verify.reading import suggestion
 
 # Reasons that a textbook gives, and that the search needs no telling of.
-PLAIN_REASONS = ("algebra", "definition", "assumption", "convexity", "smoothness", "linearity")
-PLAIN_REASONS += ("strong_convexity", "expanding", "induction")  # type: ignore[assignment]
+PLAIN_REASONS = ("algebra", "definition", "assumption", "convexity", "smoothness", "linearity", "strong_convexity", "expanding")
 _TRIALS_BETWEEN_ATTEMPTS, _LAST_TRIALS = 150, 6000
 
 
@@ -46,7 +45,7 @@ class _Scope:
 
 def check_citations(theorems: Sequence[Block]) -> None:
     """Read every proof, so that bad input is reported before any search begins."""
-    known = {*AXIOMS, *(name.partition(".")[0] for name in AXIOMS), *PLAIN_REASONS}
+    known = {*AXIOMS, *(name.partition(".")[0] for name in AXIOMS), *PLAIN_REASONS, "induction", "taking"}
     known |= library.entries().keys()
     for block in theorems:
         _check_citations(block, known)
@@ -87,13 +86,12 @@ class Checker:
     ) -> None:
         self.ledger, self.timeout, self.on_step = ledger, timeout, on_step
         self.citable: dict[str, list[Fact]] = {}
-        self.automatic = {name: derive.given(name) for name in AXIOMS}
+        self.library = {name: derive.given(name) for name in AXIOMS}
         self.own: list[Fact] = []  # the file's earlier theorems
         self.hints: Mapping[str, Proof] = {}  # proofs to try before any search, by lemma name
         for name, entry in theorems.items():
             self.citable[name] = [derive.cited(name, entry.block.shows[-1].statement.closed)]
-            if entry.block.automatic:
-                self.automatic[name] = self.citable[name][0]
+            self.library[name] = self.citable[name][0]
 
     def theorem(self, block: Block, stem: str) -> TheoremOutcome:
         keys = {step: key for key, step in keyed_steps(block, stem)}
@@ -152,7 +150,8 @@ class Checker:
         allowed = {*step.statement.assumptions, *(a for o in obtained for a in o.after.assumptions)}
         facts = [fact for fact in scope.facts if fact.given <= allowed]
         hints = [hint for hint in hints if hint.fact.given <= allowed]
-        return Problem(step.statement, self.automatic, facts, hints, self.own, obtained, induction)
+        witnesses = next((each.values for each in by if each.name == "taking"), ())
+        return Problem(step.statement, self.library, facts, hints, self.own, obtained, induction, witnesses)
 
     def _cited(self, citation: Citation, scope: _Scope) -> list[Fact]:
         name = citation.name
@@ -191,7 +190,7 @@ class Checker:
         refuter = Refuter(absurd)
         if refuter.run(60, deadline, simplest=False):
             return None
-        for fact in attempts(Problem(absurd, self.automatic), deadline, quick=True):
+        for fact in attempts(Problem(absurd, self.library), deadline, quick=True):
             key = f"contradiction/{len(self.ledger.proofs)}"
             if fact and self._accepted(key, absurd, encode(absurd, fact)):
                 used = {each.formula for each in ancestry(fact) if each.rule == "assume"}

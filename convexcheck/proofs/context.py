@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import count
 
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.theorems import rules, terms
 from convexcheck.kernel.theorems.defined import conditions
+from convexcheck.kernel.theorems.formulas import NOW
 from convexcheck.kernel.theorems.normal import as_term, canonical, normal, tidy
 from convexcheck.kernel.theorems.ratios import Ratio, atom, atoms_of, constant
 from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.terms import FALSE, INTEGER, VECTOR, Term, make, negate
 from convexcheck.proofs import derive, matching
-from convexcheck.proofs.arithmetic import Arithmetic, Power
-from convexcheck.proofs.rows import direction
+from convexcheck.proofs.arithmetic import Arithmetic
+from convexcheck.proofs.effort import Budget, Power
 
 _MAX_REWRITES = 40
-
-
-class OutOfTime(Exception):
-    """The search for one step has reached its deadline."""
 
 
 class Source(IntEnum):
@@ -36,21 +30,6 @@ class Source(IntEnum):
     LIBRARY = 3
 
 
-@dataclass
-class Budget:
-    """What all branches of one search share."""
-
-    deadline: float
-    names: Iterator[int] = field(default_factory=count)
-
-    def tick(self) -> None:
-        if time.monotonic() > self.deadline:
-            raise OutOfTime
-
-    def variable(self, sort: terms.Sort) -> Term:
-        return terms.variable(f"%{next(self.names)}", sort)
-
-
 class Context:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -59,13 +38,14 @@ class Context:
         self.arithmetic = Arithmetic(self.defined, budget.tick)
         self.sight = matching.Sight()
         self.literals: list[tuple[Fact, Source]] = []  # comparisons and predicates, rewritten
+        self.stated: list[Fact] = []  # the literals that are not the library's, as they came
         self.waiting: list[tuple[Fact, Source]] = []  # literals not yet shown to be defined
         self.clauses: list[tuple[Fact, Source]] = []  # each denies a conjunction
         self.universals: list[tuple[Fact, Source]] = []
         self.rewrites: list[Fact] = []  # atom == term
         self.witnesses: list[tuple[Fact, Term]] = []
         self.tried: set[object] = set()  # instances and cases already taken up
-        self.unproved: set[tuple[Term, int]] = set()
+        self.unproved: set[tuple[Term, Power, int, int]] = set()
 
     def fork(self, *assumptions: Term) -> Context:
         child = copy(self)
@@ -73,7 +53,7 @@ class Context:
             if isinstance(value, list | dict | set):
                 setattr(child, name, copy(value))
         child.arithmetic = self.arithmetic.copy(child.defined)
-        child.sight, child.witnesses = matching.Sight(dict(self.sight.terms)), []
+        child.sight, child.witnesses = self.sight.copy(), []
         for formula in assumptions:
             child.add(rules.assume(formula), Source.LOCAL)
         return child
@@ -89,7 +69,7 @@ class Context:
         if self.absurd or (formula in self.known and source != Source.CITED):
             return
         if formula is FALSE or negate(formula) in self.known:
-            self.absurd = fact if formula is FALSE else _clash(fact, self.known[negate(formula)])
+            self.absurd = fact if formula is FALSE else derive.clash(fact, self.known[negate(formula)])
             return
         self.known[formula] = fact
         denied = negate(formula)
@@ -98,6 +78,10 @@ class Context:
                 self.add(each, source)
         elif formula.op == "all":
             self.universals.append((fact, source))
+            if terms.domain(formula.args[0]) == terms.OUTCOME and source < Source.LIBRARY:
+                for each in derive.parts(rules.instance(fact, NOW)):
+                    if not each.formula.mentions(NOW):
+                        self.add(each, source)
             if source <= Source.LOCAL:
                 self.sight.note(matching.written(formula))
         elif denied.op == "and":
@@ -125,9 +109,10 @@ class Context:
                 self.waiting.append((fact, source))
                 return
             if source < Source.LIBRARY:
-                self.sight.note(matching.written(fact.formula))
+                self.sight.state(matching.written(fact.formula))
+                self.note_squares(simple.formula)
+                self.stated.append(fact)
             self.sight.note((*matching.essential(fact.formula), *matching.essential(simple.formula)))
-            self.note_squares(simple.formula)
             self._file(simple, source)
         except Rejected:  # it divides by zero, or is too large to be of use
             return
@@ -154,23 +139,23 @@ class Context:
             self.sight.note([formula if matching.is_predicate(formula) else denied])
             self.known.setdefault(formula, fact)
             if denied in self.known:
-                self.absurd = self.absurd or _clash(fact, self.known[denied])
+                self.absurd = self.absurd or derive.clash(fact, self.known[denied])
 
     def _add_row(self, fact: Fact, source: Source) -> None:
         row = self.arithmetic.row(fact, offered=source == Source.LIBRARY)
         if row is None or (not row.value and row.relation != "<"):
             return
-        same, opposite = direction(row.value), direction((-Ratio(row.value)).top)
+        same, opposite = row.direction, {(m, -p, q) for m, p, q in row.direction}
         similar = [old for old in self.arithmetic.rows if old.value.keys() == row.value.keys()]
         stronger = (row.relation, "<" if row.relation == "<=" else "")
-        if any(direction(o.value) == same and o.relation in stronger and o.offered <= row.offered for o in similar):
+        if any(o.direction == same and o.relation in stronger and o.offered <= row.offered for o in similar):
             return
         self.arithmetic.rows.append(row)
         _, low, high = rules.comparison(fact.formula) or ("", FALSE, FALSE)
         if row.relation == "<" and low.sort == high.sort == INTEGER:
             whole = rules.resolve(rules.instance(derive.given("integers"), low, high), fact)
             self.add(whole, source)
-        if row.relation == "<=" and any(o.relation == "<=" and direction(o.value) == opposite for o in similar):
+        if row.relation == "<=" and any(o.relation == "<=" and o.direction == opposite for o in similar):
             if equal := self._equal(make("eq", low, high), Power.LINEAR):
                 self.add(equal, source)
 
@@ -192,6 +177,16 @@ class Context:
                 return None
             fact = derive.rewrite(fact, same)
         return fact
+
+    def rewritten(self, term: Term) -> Term:
+        """The normal form of a term under the known equations. Nothing is proved about it."""
+        term = canonical(term)
+        for _ in range(_MAX_REWRITES):
+            rule = next((r for r in self.rewrites if derive.occurs(r.formula.args[0], term)), None)
+            if rule is None:
+                break
+            term = canonical(derive.substitute(term, *rule.formula.args))
+        return term
 
     def identity(self, left: Term, right: Term) -> Fact | None:
         defined = self.defined(make("eq", left, right))
@@ -259,7 +254,7 @@ class Context:
         """Prove a formula from the literals at hand, with no new instance and no cases."""
         if goal in self.known:
             return self.known[goal]
-        key = (goal, len(self.known) * len(Power) + effort)
+        key = (goal, effort, len(self.literals), len(self.rewrites))
         if key in self.unproved:
             return None
         self.unproved.add(key)
@@ -284,6 +279,8 @@ class Context:
             return None
         if "all" in (goal.op, denied.op):
             return None
+        if matching.is_predicate(_core(goal)) and not self.rewrites and matching.tidied(_core(goal)) is _core(goal):
+            return None
         if goal.op == "eq":
             return self._equal(goal, effort)
         denial = self.simplified(rules.assume(denied))
@@ -293,7 +290,7 @@ class Context:
         fact = self.known.get(simple) or self.arithmetic.show(simple, effort)
         if fact is None or simple is goal:
             return fact
-        return rules.discharge(_clash(denial, fact), denied)
+        return rules.discharge(derive.clash(denial, fact), denied)
 
     def _equal(self, goal: Term, effort: Power) -> Fact | None:
         denial = self.simplified(rules.assume(negate(goal)))
@@ -347,5 +344,3 @@ def _arguments(core: Term) -> Sequence[Term]:
     return [a for arg in core.args for a in (_arguments(arg) if arg.op == "app" and isinstance(arg.sort, tuple) else [arg])]
 
 
-def _clash(one: Fact, other: Fact) -> Fact:
-    return rules.resolve(one, other) if one.formula.op == "not" else rules.resolve(other, one)

@@ -34,6 +34,11 @@ def join(goal: Term, facts: Sequence[Fact]) -> Fact:
     return rules.discharge(rules.resolve(rules.assume(negate(goal)), *facts), negate(goal))
 
 
+def clash(one: Fact, other: Fact) -> Fact:
+    """False, from a formula and its negation."""
+    return rules.resolve(one, other) if one.formula.op == "not" else rules.resolve(other, one)
+
+
 def denied(fact: Fact) -> Fact:
     """False, on the assumption that the fact fails."""
     return fact if fact.formula is FALSE else rules.resolve(rules.assume(negate(fact.formula)), fact)

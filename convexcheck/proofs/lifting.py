@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from convexcheck.kernel.theorems import rules, terms
@@ -13,9 +13,9 @@ from convexcheck.kernel.theorems.ratios import Ratio, atoms_of, total
 from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.terms import OUTCOME, VECTOR, ZERO, Term, make, negate
 from convexcheck.proofs import derive, matching
-from convexcheck.proofs.arithmetic import Power
 from convexcheck.proofs.context import Context, Source
-from convexcheck.proofs.rows import Row
+from convexcheck.proofs.effort import Power
+from convexcheck.proofs.rows import Row, degree
 
 _MONOTONE = {"sum": "sum_nonnegative", "expect": "expectation", "given": "past.monotone"}
 _MAX_LIFTED = 80
@@ -60,26 +60,54 @@ class Entry:
         self.context.sight.note([self.name])
         for term in self.owned:
             body = make("app", term.args[0], self.name)
-            self.context.sight.note(matching.written(body))
+            self.context.sight.state(matching.written(body))
             self.context.sight.note(matching.written(canonical(body)))
             self.context.note_squares(body)
 
     def lift_all(self) -> None:
         """Add to the parent the sums of the comparisons known about the entry."""
         rows = [row for row in self.context.arithmetic.rows if self._varies(row)]
-        facts = [row.facts[0] for row in rows]
+        stated = [f for f in self.context.stated if rules.comparison(f.formula) and f.formula.mentions(self.name)]
+        facts = list(dict.fromkeys([*stated, *(row.facts[0] for row in rows)]))
         facts += [rules.square(t) for t in self._squared() if t.mentions(self.name)]
-        weights = [row for row in rows if len(row.value) == 1 and row.relation != "=="]
-        for weight in weights:
-            for row in self.context.arithmetic.rows:
-                product = row.times(weight) if row.facts[0].formula not in self.guards else None
-                if product and self._stays_in_sight(Ratio(product.value)):
-                    facts += self._stated(product)
+        bodies = [normal(self._body(term)).top for term in self.owned]
+        factors = {item for body in bodies for m in body if len(m) > 1 for item in m}
+        for weight in rows:
+            if weight.relation != "==" and len(weight.value) == 1 and factors >= set(*weight.value) and degree(*weight.value) == 1:
+                for row in self.context.arithmetic.rows:
+                    product = row.times(weight) if row.facts[0].formula not in self.guards else None
+                    if product and self._stays_in_sight(Ratio(product.value)):
+                        facts += self._stated(product)
         for fact in facts[:_MAX_LIFTED]:
+            self.parent.budget.tick()
             if fact.formula not in self.guards:
                 self.lift(fact)
         for term in self.owned:
             self._lift_rewrite(term)
+
+    def _body(self, term: Term) -> Term:
+        return make("app", term.args[0], self.name)
+
+    def bases(self, atoms: Sequence[Term]) -> list[list[Term]]:
+        """Vectors, and then reals, whose products have their sums among the atoms."""
+        parts = [t for base in atoms for t in (base.args if base.op == "dot" else (base,))]
+        bodies = [canonical(self._body(t)) for t in parts if self.binder.owns(t)]
+        moving = [t.args[0] for t in bodies if t.op == "dot" and t.args[0] is t.args[1]]
+        fixed = [t.args[0] for t in atoms if t.op == "dot" and t.args[0] is t.args[1]]
+        reals = [t.args[0] for t in bodies if t.op == "mul" and t.args[0] is t.args[1]]
+        reals += [t for t in bodies if t.op == "norm" and t.args[0] in moving]
+        blocks = [[*moving, *fixed] * bool(moving), [*reals, terms.ONE] * bool(reals)]
+        return [list(dict.fromkeys(block)) for block in blocks if block]
+
+    def product(self, a: Term, b: Term) -> Ratio:
+        inside = make("dot" if a.sort == VECTOR else "mul", a, b)
+        return normal(self.parent.rewritten(self.binder.over(self.name, inside)))
+
+    def square_row(self, term: Term) -> Row | None:
+        for summed in self.summed(rules.square(term)):
+            if simple := self.parent.simplified(summed):
+                return self.parent.arithmetic.row(simple, offered=True)
+        return None
 
     def _squared(self) -> list[Term]:
         lengths = [t.args[0] for t in self.context.sight.with_op("dot") if t.args[0] is t.args[1]]
@@ -90,7 +118,13 @@ class Entry:
             for monomial, coefficient in body.items()
             if monomial and all(k > 0 and k % 2 == 0 for _, k in monomial)
         ]
-        return [*self.context.arithmetic.squared, *lengths, *halves]
+        share = make("div", terms.ONE, self.binder.rest[0]) if self.binder.op == "sum" else terms.ONE
+        spreads = [  # whose squares give the variance
+            terms.minus(body, make("mul", share, self.binder.over(self.name, body)))
+            for body in map(self._body, self.owned)
+            if self.binder.op != "given" and self._stays_in_sight(normal(rules.square(body).formula.args[1]))
+        ]
+        return [*self.context.arithmetic.squared, *lengths, *halves, *spreads]
 
     def _varies(self, row: Row) -> bool:
         return any(base is not self.name and base.mentions(self.name) for base in atoms_of(row.value))
@@ -113,6 +147,10 @@ class Entry:
         return found
 
     def lift(self, fact: Fact) -> None:
+        for summed in self.summed(fact):
+            self.parent.add(summed, Source.LIBRARY)
+
+    def summed(self, fact: Fact) -> Iterator[Fact]:
         relation, low, high = rules.comparison(fact.formula) or ("", ZERO, ZERO)
         for a, b in [(low, high), (high, low)][: 1 + (relation == "==")]:
             body = b if a is ZERO else terms.minus(b, a)
@@ -123,11 +161,11 @@ class Entry:
             if fact.formula is not goal:
                 weight = terms.ONE if a is low else terms.number(-1)
                 absurd = rules.combine(*defined, terms.ONE, rules.assume(negate(goal)), weight, fact)
-                self._add_sum(rules.discharge(absurd, negate(goal)))
+                yield from self._sum_of(rules.discharge(absurd, negate(goal)))
             else:
-                self._add_sum(fact)
+                yield from self._sum_of(fact)
 
-    def _add_sum(self, fact: Fact) -> None:
+    def _sum_of(self, fact: Fact) -> Iterator[Fact]:
         """From 0 <= b for the generic entry, 0 <= the sum of b."""
         body = fact.formula.args[1]
         fact = self.context.export(fact)
@@ -139,7 +177,7 @@ class Entry:
         if self.binder.op == "given":
             summed = rules.instance(summed, self.binder.rest[1])
         self._add_conditions(self.binder.over(self.name, body))
-        self.parent.add(summed, Source.LIBRARY)
+        yield summed
 
     def _add_conditions(self, summed: Term) -> None:
         for condition in conditions(summed, essential=True):

@@ -1,4 +1,4 @@
-"""Multipliers by linear programming.
+"""Multipliers from linear feasibility problems.
 
 Atoms chosen as parameters (gamma, L, mu) may occur in the multipliers. The program is solved in
 floats at one value of them, only to learn which rows matter; the multipliers of those rows then
@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linprog
+from scipy.optimize import nnls
 
 from convexcheck.kernel.theorems.normal import in_order, normal, tidy
 from convexcheck.kernel.theorems.ratios import Monomial, Polynomial, Ratio, atoms_of, constant
@@ -23,6 +23,7 @@ from convexcheck.proofs.rows import Row, Weights
 Point = Mapping[Term, float]
 Column = dict[Monomial, Ratio]  # a coefficient, in the parameters, for each monomial in the rest
 Equation = dict[int, Ratio]  # a combination of numbered unknowns that is zero
+_RESIDUAL = 1e-9
 
 
 def column(value: Polynomial, parameters: Collection[Term]) -> Column:
@@ -119,15 +120,21 @@ def solve(rows: Sequence[Row], parameters: Collection[Term], point: Point) -> We
     numeric = matrix(columns, point)
     if not np.isfinite(numeric).all():
         return None
-    system = np.vstack([numeric / np.abs(numeric).max(axis=0, initial=1e-300), strict])
-    system = np.hstack([system, -system[:, free]])
-    costs = [1.0 + len(row.facts) + 2 * row.offered for row in (*rows, *(rows[i] for i in free))]
-    result = linprog(costs, A_eq=system, b_eq=np.eye(len(system))[-1], method="highs-ds")
-    if result.status != 0:
+    # Least squares takes up long columns first, so these are the rows that it prefers.
+    lengths = np.array([1 / (1 + len(row.facts) + 2 * row.offered) for row in rows])
+    numeric = numeric / np.abs(numeric).max(axis=1, keepdims=True, initial=1e-300)
+    system = np.vstack([numeric / np.linalg.norm(numeric, axis=0).clip(1e-300), strict]) * lengths
+    try:
+        solution, residual = nnls(np.hstack([system, -system[:, free]]), np.eye(len(system))[-1])
+    except RuntimeError:  # too many iterations
         return None
-    found = result.x[: len(rows)].copy()
-    found[free] -= result.x[len(rows) :]
-    support = [place for place in range(len(rows)) if abs(found[place]) > 1e-11]
+    if residual > _RESIDUAL:
+        return None
+    found = solution[: len(rows)].copy()
+    found[free] -= solution[len(rows) :]
+    support = [place for place in range(len(rows)) if abs(found[place]) > 1e-10]
+    if not strict[support].any():
+        return None
     anchor = max((p for p in support if strict[p]), key=lambda p: (bool(rows[p].facts), p))
     solved: dict[int, Equation] = {}
     if not all(eliminate(solved, e, anchor) for e in equations((p, columns[p]) for p in support)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -61,9 +61,17 @@ class Sight:
     """The objects met so far, in the order in which they were met."""
 
     terms: dict[Term, None] = field(default_factory=dict)
+    stated: set[Term] = field(default_factory=set)  # those that the user wrote
+
+    def copy(self) -> Sight:
+        return Sight(dict(self.terms), set(self.stated))
 
     def note(self, found: Iterable[Term]) -> None:
         self.terms.update(dict.fromkeys(found))
+
+    def state(self, found: Sequence[Term]) -> None:
+        self.note(found)
+        self.stated.update(found)
 
     def with_op(self, op: str) -> list[Term]:
         return [term for term in self.terms if term.op == op]
@@ -128,7 +136,7 @@ def _is_recursive(term: Term) -> bool:
 def bindings(shape: Pattern, sight: Sight, known: Iterable[Term], *, guess: bool) -> Iterator[tuple[tuple[Term, ...], bool]]:
     """Values for the placeholders, and whether a real or a vector among them is only a guess."""
     partial: list[tuple[Binding, bool]] = [({}, False)]
-    facts = [formula for formula in known if is_predicate(formula)]
+    facts = [formula for formula in known if is_predicate(formula)] if shape.premises else []
     for premise in shape.premises:
         found = (_match(premise, fact, old, shape.names) for old, _ in partial for fact in facts)
         partial = [(binding, False) for binding in found if binding is not None]

@@ -49,7 +49,6 @@ class Block:
     outer: Statement
     statement: Statement  # all that is declared and assumed
     description: str = ""
-    automatic: bool = False  # the search applies it without being told
     heading: list[Line] = field(default_factory=list)
     labels: dict[str, Term] = field(default_factory=dict)
     lines_of: dict[Term, int] = field(default_factory=dict)  # where each assumption is made
@@ -120,8 +119,6 @@ def _read_block(first: Line, pending: deque[Line], outer: Statement) -> Block:
         line = pending.popleft()
         if keyword == "description":
             block.description = f"{block.description} {line.rest}".strip()
-        elif keyword == "automatic":
-            block.automatic = True
         elif keyword == "show":
             shows.append(line)
         elif keyword == "assume" and shows:

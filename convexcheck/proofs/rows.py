@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations_with_replacement
 
 from flint import fmpq
 
 from convexcheck.kernel.theorems import rules
-from convexcheck.kernel.theorems.normal import as_term, in_order, normal, tidy
+from convexcheck.kernel.theorems.normal import ROOTS, as_term, in_order, normal, tidy
 from convexcheck.kernel.theorems.ratios import (
     UNIT,
     Monomial,
@@ -23,7 +24,7 @@ from convexcheck.kernel.theorems.ratios import (
     to_flint,
 )
 from convexcheck.kernel.theorems.rules import Fact
-from convexcheck.kernel.theorems.terms import Term
+from convexcheck.kernel.theorems.terms import INTEGER, REAL, Term
 
 MAX_PRODUCTS = 400
 
@@ -37,6 +38,23 @@ class Row:
     scale: Ratio
     facts: tuple[Fact, ...]
     offered: bool = False  # by the library or the search, so perhaps of no relevance
+
+    @cached_property
+    def signed(self) -> tuple[set[Monomial], set[Monomial]]:
+        """The monomials of an inequality with a plus sign, and those with a minus sign."""
+        items = self.value.items() if self.relation != "==" else ()
+        return {m for m, c in items if c > 0}, {m for m, c in items if c < 0}
+
+    @cached_property
+    def atoms(self) -> frozenset[Term]:
+        return frozenset(base for monomial in self.value for base, _ in monomial)
+
+    @cached_property
+    def direction(self) -> frozenset[tuple[Monomial, int, int]]:
+        """The same for two rows exactly if one is a positive multiple of the other."""
+        size = max(map(abs, self.value.values()), default=fmpq(1))
+        shares = ((monomial, coefficient / size) for monomial, coefficient in self.value.items())
+        return frozenset((monomial, int(share.p), int(share.q)) for monomial, share in shares)
 
     def scaled(self, factor: Ratio) -> Row | None:
         value = tidy(Ratio(self.value) * factor)
@@ -58,6 +76,12 @@ POSITIVE_ONE = Row({UNIT: fmpq(1)}, "<", constant(1), ())
 Weights = list[tuple[Ratio, Row]]
 
 
+@cache
+def is_parameter(term: Term) -> bool:
+    """Whether a term is built from plain real variables only."""
+    return all(name.sort in (REAL, INTEGER) for name in (*term.free, term))
+
+
 def gap(fact: Fact) -> tuple[str, Ratio]:
     """The relation and high - low of a comparison."""
     found = rules.comparison(fact.formula)
@@ -76,38 +100,36 @@ def square_row(term: Term) -> Row | None:
     return Row(cleared.top, "<=", bottom * bottom, (fact,), True) if len(cleared.bottom) == 1 else None
 
 
-def direction(value: Polynomial) -> frozenset[tuple[Monomial, fmpq]]:
-    """The same for two polynomials exactly if one is a positive multiple of the other."""
-    size = max(map(abs, value.values()), default=fmpq(1))
-    return frozenset((monomial, coefficient / size) for monomial, coefficient in value.items())
-
-
 def distinct(rows: Iterable[Row | None]) -> list[Row]:
     kept: dict[object, Row] = {}
     for row in rows:
         if row is not None and (row.value or row.relation == "<"):
-            kept.setdefault((direction(row.value), row.relation), row)
+            kept.setdefault((row.direction, row.relation), row)
     return list(kept.values())
 
 
-def usable(rows: Sequence[Row], absorbed: Callable[[Monomial], set[int]] | None = None) -> list[Row]:
-    """Drop each row with a monomial that nothing cancels. Squares supply the `absorbed` signs."""
+def usable(
+    rows: Sequence[Row], spare: tuple[Set[Monomial], Set[Monomial]] = (frozenset(), frozenset()), needed: Row | None = None
+) -> list[Row]:
+    """Drop each row with a monomial that nothing cancels; all, if the `needed` one goes.
+
+    `spare` are the monomials that squares can supply with a plus sign, and with a minus sign.
+    """
     while True:
-        signs: dict[Monomial, set[int]] = {}
-        uses: dict[Monomial, int] = {}
-        for row in rows:
-            for monomial, coefficient in row.value.items():
-                found = {1, -1} if row.relation == "==" else {1 if coefficient > 0 else -1}
-                signs.setdefault(monomial, set()).update(found)
-                uses[monomial] = uses.get(monomial, 0) + 1
-        dead = set()
-        for monomial, found in signs.items():
-            extra = absorbed(monomial) if absorbed else set()
-            if len(found | extra) < 2 or (uses[monomial] < 2 and not extra):
-                dead.add(monomial)
-        if not dead:
-            return list(rows)
-        rows = [row for row in rows if dead.isdisjoint(row.value)]
+        equations = Counter(m for row in rows if row.relation == "==" for m in row.value)
+        twice = {monomial for monomial, count in equations.items() if count > 1}
+        plus, minus = (set(spare[k]).union(*(row.signed[k] for row in rows)) for k in (0, 1))
+        either, up, down = plus | minus | twice, plus | equations.keys(), minus | equations.keys()
+        kept = [
+            row
+            for row in rows
+            if (either.issuperset(row.value) if row.relation == "==" else row.signed[0] <= down and row.signed[1] <= up)
+        ]
+        if needed is not None and needed not in kept:
+            return []
+        if len(kept) == len(rows):
+            return kept
+        rows = kept
 
 
 @cache
@@ -133,6 +155,11 @@ def degree(monomial: Monomial) -> int:
     return sum(abs(power) for _, power in monomial)
 
 
+def is_curved(monomial: Monomial) -> bool:
+    """Whether it holds a reciprocal, or an atom whose square or sign is known."""
+    return any(power < 0 or base.op in (*ROOTS, "dot") for base, power in monomial)
+
+
 def inverse(monomial: Monomial) -> Monomial:
     return frozenset((atom, -power) for atom, power in monomial)
 
@@ -140,7 +167,12 @@ def inverse(monomial: Monomial) -> Monomial:
 def products(rows: Sequence[Row], nonzero: Callable[[Term], bool]) -> Iterator[Row | None]:
     """Products of two rows, and multiples of equations, that stay near the monomials at hand."""
     present = {monomial: None for row in rows for monomial in in_order(row.value)}
-    wanted = {m: None for row in rows if not row.offered for m in in_order(row.value) if degree(m) > 1}
+    wanted = {
+        m: None
+        for row in rows
+        for m in in_order(row.value)
+        if degree(m) > 1 and not (row.offered and any(is_parameter(base) for base, _ in m))
+    }
     holders: dict[Monomial, list[int]] = {}
     for place, row in enumerate(rows):
         for monomial in row.value:

@@ -7,46 +7,38 @@ a contradiction. Failing that, the library is drawn on ever more freely, and the
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from enum import IntEnum
+from dataclasses import replace
 from functools import cache
 
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.theorems import rules, terms
-from convexcheck.kernel.theorems.axioms import AXIOMS
 from convexcheck.kernel.theorems.defined import conditions
 from convexcheck.kernel.theorems.formulas import NOW
 from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.terms import FALSE, OUTCOME, Term, make, negate
 from convexcheck.proofs import derive, lifting, matching
-from convexcheck.proofs.arithmetic import Power
 from convexcheck.proofs.context import Context, Source
+from convexcheck.proofs.effort import Effort, Power, Reach
+from convexcheck.proofs.suggest import suggestions
 
-_ROUNDS, _MAX_INSTANCES, _MAX_ROWS = 4, 30, 150
-
-
-class Reach(IntEnum):
-    """Which theorems are instantiated without being cited."""
-
-    NOTHING = -1
-    AXIOMS = 0
-    LIBRARY = 1  # as long as they speak only of objects in sight
-    NEW_OBJECTS = 2
-
-
-@dataclass(frozen=True)
-class Effort:
-    reach: Reach = Reach.AXIOMS
-    power: Power = Power.PARAMETERS
-    cases: int = 0  # how deep cases may nest
-    depth: int = 2  # how deep sums and premises may nest
+_ROUNDS, _MAX_INSTANCES, _MAX_ROWS = 5, 30, 200
 
 
 @cache
-def _readings(fact: Fact) -> tuple[Fact, ...]:
+def readings(fact: Fact) -> tuple[Fact, ...]:
     """A theorem about vectors is also one about reals."""
-    on_line = rules.line(fact)
+    on_line = rules.line(fact) if fact.rule == "cite" else fact
     return (fact,) if on_line.formula is fact.formula else (fact, on_line)
+
+
+@cache
+def _applied(theorem: Fact, values: tuple[Term, ...]) -> Fact | None:
+    for fact in readings(theorem):
+        try:
+            return rules.instance(fact, *values) if values else fact
+        except Rejected:  # the values are not of this reading's sorts
+            continue
+    return None
 
 
 class Search:
@@ -98,10 +90,12 @@ class Search:
         context.propagate()
         if absurd := context.absurd or arithmetic.contradiction(Power.LINEAR):
             return absurd
-        self._saturate(context, effort)
+        self.saturate(context, effort)
         if absurd := context.absurd or arithmetic.contradiction(Power.LINEAR):
             return absurd
-        entries = self._lift(context, effort)
+        if entries := self._lift(context, effort):
+            self.saturate(context, effort)
+            arithmetic.averages = list(entries)
         if absurd := context.absurd or arithmetic.contradiction(effort.power):
             return absurd
         shallower = replace(effort, depth=effort.depth - 1)
@@ -114,27 +108,35 @@ class Search:
                         return absurd
         return self._by_cases(context, effort) if effort.cases else None
 
-    def _saturate(self, context: Context, effort: Effort) -> None:
+    def saturate(self, context: Context, effort: Effort) -> None:
+        """Add instances of the facts at hand and of the library, until they bring nothing new."""
         for round_ in range(_ROUNDS):
             size = len(context.known)
             for fact, source in list(context.universals):
-                self._instantiate(context, fact, source, effort.reach, round_)
+                if effort.reach > Reach.ELEMENTARY or source != Source.LOCAL or _is_sure(fact):
+                    self._instantiate(context, fact, source, effort.reach, round_)
             self._settle(context, effort)
-            for name, theorem in self.library.items():
-                if effort.reach >= (Reach.AXIOMS if name in AXIOMS else Reach.LIBRARY):
-                    for fact in _readings(theorem):
-                        self._instantiate(context, fact, Source.LIBRARY, effort.reach, round_)
+            self._consult_library(context, effort.reach)
             self._settle(context, effort)
             if context.absurd or len(context.known) == size:
                 return
+
+    def _consult_library(self, context: Context, reach: Reach) -> None:
+        for suggestion in list(suggestions(context, reach)):
+            name, values = suggestion[0], suggestion[1:]
+            if suggestion not in context.tried and len(context.arithmetic.rows) < _MAX_ROWS:
+                context.budget.tick()
+                context.tried.add(suggestion)
+                if name in self.library and (fact := _applied(self.library[name], values)):
+                    context.add(fact, Source.LIBRARY)
 
     def _settle(self, context: Context, effort: Effort) -> None:
         context.retry_waiting()
         context.propagate()
         for fact, source in list(context.clauses):
-            if source == Source.CITED and effort.depth and (fact, "premises") not in context.tried:
+            if (source == Source.CITED or _awaits_universal(fact)) and effort.depth and (fact, "premises") not in context.tried:
                 context.tried.add((fact, "premises"))
-                self._discharge_premises(context, fact, effort)
+                self._discharge_premises(context, fact, source, effort)
         for fact, _ in list(context.waiting) if effort.depth else ():
             for condition in conditions(fact.formula, essential=True):
                 if condition not in context.known and (condition, len(context.universals)) not in context.tried:
@@ -144,17 +146,17 @@ class Search:
         context.retry_waiting()
         context.propagate()
 
-    def _discharge_premises(self, context: Context, clause: Fact, effort: Effort) -> Fact | None:
+    def _discharge_premises(self, context: Context, clause: Fact, source: Source, effort: Effort) -> Fact | None:
         """The conclusion of an implication, which is added to the context."""
         *premises, _ = terms.conjuncts(negate(clause.formula))
         inner, found = context.fork(), []
         inner.clauses = [each for each in inner.clauses if each[0] is not clause]
         for premise in premises:
-            if (fact := self.prove(inner, premise, replace(effort, depth=effort.depth - 1))) is None:
+            if (fact := self.prove(inner, premise, replace(effort, cases=0, depth=effort.depth - 1))) is None:
                 return None
             found.append(fact)
         conclusion = rules.resolve(clause, *found)
-        context.add(conclusion, Source.CITED)
+        context.add(conclusion, source)
         return conclusion
 
     def _instantiate(self, context: Context, fact: Fact, source: Source, reach: Reach, round_: int) -> None:
@@ -187,7 +189,7 @@ class Search:
         for binder in lifting.binders(context, self.library) if effort.depth else ():
             if binder not in context.tried and not context.absurd:
                 entries.append(entry := lifting.Entry(context, binder, self.library))
-                self._saturate(entry.context, shallower)
+                self.saturate(entry.context, shallower)
                 self._lift(entry.context, shallower)
                 entry.lift_all()
                 context.propagate()
@@ -256,6 +258,17 @@ def _allowed_novelty(source: Source, reach: Reach, round_: int, *, guessed: bool
     if source < Source.LIBRARY:
         return 20 if round_ < 2 else 0
     return 2 if reach == Reach.NEW_OBJECTS and round_ < 2 else 0
+
+
+def _is_sure(fact: Fact) -> bool:
+    """Whether a universal fact is only about every outcome."""
+    return terms.domain(fact.formula.args[0]) == OUTCOME
+
+
+def _awaits_universal(clause: Fact) -> bool:
+    """Whether all that a library theorem still needs is a universal premise."""
+    *premises, _ = terms.conjuncts(negate(clause.formula))
+    return bool(premises) and all(premise.op == "all" for premise in premises)
 
 
 def _opens_witness(formula: Term) -> bool:

@@ -11,7 +11,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from itertools import combinations, combinations_with_replacement
+from typing import Protocol
 
 import clarabel
 import numpy as np
@@ -40,10 +42,21 @@ _SLACK = 2e-7  # how far below zero an eigenvalue may be in a program that count
 Array = NDArray[np.float64]
 
 
+class Average(Protocol):
+    """A sum or an expectation, under which squares are non-negative too."""
+
+    def bases(self, atoms: Sequence[Term]) -> list[list[Term]]: ...
+
+    def product(self, a: Term, b: Term) -> Ratio: ...
+
+    def square_row(self, term: Term) -> Row | None: ...
+
+
 @dataclass
 class _Program:
     rows: list[Row]
     blocks: list[list[Term]]
+    under: list[Average | None]  # for each block
     entries: dict[tuple[int, int, int], int]  # block, i <= j: the number of that unknown
     columns: list[Column]
 
@@ -55,10 +68,11 @@ def solve(
     rows: Sequence[Row],
     parameters: Collection[Term],
     points: Sequence[Point],
+    averages: Sequence[Average],
     tick: Callable[[], None],
 ) -> Iterator[Weights]:
     """Candidates for weights under which the rows and some squares cancel."""
-    program = _program(rows, parameters)
+    program = _program(rows, parameters, averages)
     if program is None:
         return
     strict = [float(row.relation == "<" and bool(row.facts)) for row in program.rows]
@@ -80,15 +94,19 @@ def solve(
         yield from _decompositions(program, values)
 
 
-def _program(rows: Sequence[Row], parameters: Collection[Term]) -> _Program | None:
+def _program(rows: Sequence[Row], parameters: Collection[Term], averages: Sequence[Average]) -> _Program | None:
     own = {m: None for row in rows if not row.offered for m in linear.column(row.value, parameters)}
     every = {m: None for row in rows for m in linear.column(row.value, parameters)}
     lengths = [base for m in every if len(m) == 1 for base, k in m if k == 1 and base.op == "dot"]
     vectors = [base.args[0] for base in lengths if base.args[0] is base.args[1]]
-    blocks = [block for block in (vectors, _half_monomials(own)) if block]
+    blocks = [b for b in (vectors, _half_monomials(own)) if 0 < len(b) <= MAX_BASIS]
+    under: list[Average | None] = [None] * len(blocks)
+    for average in averages:
+        found = average.bases(atoms_of(dict.fromkeys(every, fmpq(1))))
+        blocks, under = [*blocks, *found], [*under, *[average] * len(found)]
     products = {
-        (b, i, j): _product(block[i], block[j]) * constant(1 if i == j else 2)
-        for b, block in enumerate(blocks)
+        (b, i, j): (over.product if over else _product)(block[i], block[j]) * constant(1 if i == j else 2)
+        for b, (block, over) in enumerate(zip(blocks, under, strict=True))
         for i, j in combinations_with_replacement(range(len(block)), 2)
     }
     if not blocks or any(len(block) > MAX_BASIS for block in blocks):
@@ -99,25 +117,24 @@ def _program(rows: Sequence[Row], parameters: Collection[Term]) -> _Program | No
     if parameters:
         kept = list(rows)
     else:
-        signs: dict[Monomial, set[int]] = {}
-        for (_, i, j), product in products.items():
-            for monomial in product.top:
-                signs.setdefault(monomial, set()).update({1} if i == j and len(product.top) == 1 else {1, -1})
-        kept = usable(rows, lambda monomial: signs.get(monomial, set()))
+        mixed = {m for (_, i, j), p in products.items() for m in p.top if i != j or len(p.top) > 1}
+        kept = usable(rows, ({m for product in products.values() for m in product.top}, mixed))
     if not any(row.relation == "<" and row.facts for row in kept):
         return None
     entries = {key: len(kept) + place for place, key in enumerate(products)}
-    return _Program(kept, blocks, entries, [linear.column(r.value, parameters) for r in kept] + columns)
+    return _Program(kept, blocks, under, entries, [linear.column(r.value, parameters) for r in kept] + columns)
 
 
 def _half_monomials(monomials: Collection[Monomial]) -> list[Term]:
     """Monomials whose products may make up the given ones."""
+    atoms = atoms_of(dict.fromkeys(monomials, fmpq(1)))
+    roots = {as_term(_product(base, base)): base for base in atoms if base.op in ROOTS}
     halves: dict[Monomial, None] = {}
     for monomial in monomials:
-        if monomial and all(power % 2 == 0 for _, power in monomial):
-            halves[frozenset((base, power // 2) for base, power in monomial)] = None
-        roots = [item for item in monomial if item[0].op in ROOTS]
-        if roots and (len(monomial) == 2 or roots[0][0].op != "norm"):
+        if monomial and all(power % 2 == 0 or base in roots for base, power in monomial):
+            odd = [(roots[base], 1) for base, power in monomial if power % 2]
+            halves[frozenset([*((b, k // 2) for b, k in monomial if k // 2), *odd])] = None
+        if len(monomial) == 2 and any(base.op in ROOTS for base, _ in monomial):
             halves |= {frozenset([item]): None for item in monomial}
     if not halves:
         return []
@@ -125,13 +142,21 @@ def _half_monomials(monomials: Collection[Monomial]) -> list[Term]:
         for base, power in monomial:  # and what lies below them
             for lower in range(power):
                 halves[(monomial - {(base, power)}) | ({(base, lower)} if lower else set())] = None
-    for a, b in combinations(list(halves), 2):  # and between them
+    for a, b in combinations(list(halves)[: 2 * MAX_BASIS], 2):  # and between them
         mean = {base: dict(a).get(base, 0) + dict(b).get(base, 0) for base, _ in a | b}
         if all(power % 2 == 0 for power in mean.values()):
             halves[frozenset((base, k // 2) for base, k in mean.items() if k)] = None
-    return [as_term(Ratio({m: fmpq(1)})) for m in in_order(dict.fromkeys([*halves, UNIT], fmpq(1)))]
+    basis = [as_term(Ratio({m: fmpq(1)})) for m in in_order(dict.fromkeys([*halves, UNIT], fmpq(1)))]
+    basis = basis[: 3 * MAX_BASIS]
+    while True:  # a square that nothing can cancel is of no use
+        reached = {UNIT, *monomials, *(m for a, b in combinations(basis, 2) for m in _product(a, b).top)}
+        kept = [each for each in basis if reached.issuperset(_product(each, each).top)]
+        if kept == basis:
+            return basis
+        basis = kept
 
 
+@cache
 def _product(a: Term, b: Term) -> Ratio:
     return inner(normal(a), normal(b)) if a.sort == VECTOR else tidy(normal(a) * normal(b))
 
@@ -292,7 +317,7 @@ def _decompositions(program: _Program, values: Sequence[Ratio]) -> Iterator[Weig
                 pivot = choose(live, key=lambda i: (as_term(matrix[i][i]).size, i))
                 if (matrix[pivot][pivot].value() or 0) < 0:
                     return
-                square = _square(matrix[pivot], pivot, basis)
+                square = _square(matrix[pivot], pivot, basis, program.under[b])
                 found += [square] if square else []
                 matrix = _complement(matrix, pivot)
                 del basis[pivot]
@@ -301,11 +326,11 @@ def _decompositions(program: _Program, values: Sequence[Ratio]) -> Iterator[Weig
         yield found
 
 
-def _square(line: list[Ratio], pivot: int, basis: list[Term]) -> tuple[Ratio, Row] | None:
+def _square(line: list[Ratio], pivot: int, basis: list[Term], over: Average | None) -> tuple[Ratio, Row] | None:
     """The square that a pivot takes away, with polynomial coefficients inside it."""
     inside = tidy(total(cell / line[pivot] * normal(base) for cell, base in zip(line, basis, strict=True)))
     clear = Ratio(inside.bottom)
     for base in atoms_of(inside.top):
         clear = clear * atom(base, max(0, *(-dict(m).get(base, 0) for m in inside.top)))
-    row = square_row(as_term(tidy(inside * clear), basis[pivot].sort))
+    row = (over.square_row if over else square_row)(as_term(tidy(inside * clear), basis[pivot].sort))
     return (tidy(line[pivot] / clear / clear), row) if row else None

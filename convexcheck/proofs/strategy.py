@@ -13,11 +13,11 @@ from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.statements import Statement
 from convexcheck.kernel.theorems.terms import INTEGER, ZERO, Term, make, negate
 from convexcheck.proofs import derive
-from convexcheck.proofs.arithmetic import Power
-from convexcheck.proofs.context import Budget, Context, OutOfTime, Source
-from convexcheck.proofs.search import Effort, Reach, Search
+from convexcheck.proofs.context import Context, Source
+from convexcheck.proofs.effort import Budget, Effort, OutOfTime, Power, Reach
+from convexcheck.proofs.search import Search, readings
 
-_SHARE = 0.3  # of the time that is left, for one attempt
+_SHARE = 0.4  # of the time that is left, for one attempt
 _RECENT = 60  # earlier steps that are in reach without being cited
 
 
@@ -45,6 +45,7 @@ class Problem:
     theorems: Sequence[Fact] = ()  # of the same file
     obtained: Sequence[Obtained] = ()  # objects that the proof may use, and the claim does not
     induction: tuple[Term, ...] | None = None  # asked for, perhaps on a given variable
+    witnesses: tuple[Term, ...] = ()  # for a claim that something exists
 
 
 @dataclass(frozen=True)
@@ -56,21 +57,20 @@ class _Plan:
 
 def _plans(problem: Problem, *, quick: bool) -> Iterator[_Plan]:
     some, asked = bool(problem.earlier), problem.induction is not None
-    yield _Plan(Effort(Reach.NOTHING, Power.PRODUCTS, depth=1), some, asked)
+    yield _Plan(Effort(Reach.ELEMENTARY, Power.PRODUCTS, depth=0), some)
     if problem.hints:
-        yield _Plan(Effort(Reach.AXIOMS), False, asked)
-    yield _Plan(Effort(Reach.LIBRARY, Power.PRODUCTS), some, asked)
-    yield _Plan(Effort(Reach.LIBRARY), False, asked)
+        yield _Plan(Effort(Reach.ELEMENTARY), False, asked)
+    if some:
+        yield _Plan(Effort(Reach.ELEMENTARY), True, asked)
+    yield _Plan(Effort(Reach.SIGHT, cases=1), False, asked)
     if quick:
         return
     if some:
-        yield _Plan(Effort(Reach.AXIOMS), True, asked)
-        yield _Plan(Effort(Reach.LIBRARY), True, asked)
-    yield _Plan(Effort(Reach.LIBRARY), some, not asked)
-    yield _Plan(Effort(Reach.LIBRARY, cases=1), some, asked)
-    yield _Plan(Effort(Reach.NEW_OBJECTS), some, asked)
-    yield _Plan(Effort(Reach.LIBRARY, cases=4), some, asked)
-    yield _Plan(Effort(Reach.NEW_OBJECTS, cases=3), some, asked)
+        yield _Plan(Effort(Reach.SIGHT, cases=1), True, asked)
+    yield _Plan(Effort(Reach.SIGHT), some, not asked)
+    yield _Plan(Effort(Reach.POINTS, cases=1), some, asked)
+    yield _Plan(Effort(Reach.SIGHT, cases=5), some, asked)
+    yield _Plan(Effort(Reach.NEW_OBJECTS, cases=2), some, asked)
 
 
 def attempts(problem: Problem, deadline: float, *, quick: bool = False) -> Iterator[Fact | None]:
@@ -83,7 +83,7 @@ def attempts(problem: Problem, deadline: float, *, quick: bool = False) -> Itera
 
 def undefined_part(problem: Problem, deadline: float) -> Term | None:
     """A condition that the claim needs in order to be defined, and that is not seen to hold."""
-    plan = _Plan(Effort(Reach.LIBRARY), True)
+    plan = _Plan(Effort(Reach.SIGHT), True)
     for condition in conditions(problem.statement.claim, essential=False):
         if not _attempt(problem, condition, plan, deadline) and time.monotonic() < deadline:
             return condition
@@ -98,10 +98,13 @@ def _attempt(problem: Problem, goal: Term, plan: _Plan, deadline: float) -> Fact
             context.add(rules.assume(formula), Source.LOCAL)
         for fact in problem.earlier[-_RECENT:] if plan.earlier else ():
             context.add(fact, Source.LOCAL)
-        for fact in problem.theorems if plan.effort.reach > Reach.AXIOMS else ():
+        for fact in problem.theorems if plan.effort.reach > Reach.SIGHT else ():
             context.add(fact, Source.LIBRARY)
+        search.saturate(context, Effort(Reach.ELEMENTARY, depth=0))
         for hint in problem.hints:
-            search.cite(context, hint.fact, hint.values, plan.effort)
+            any(search.cite(context, f, hint.values, plan.effort) for f in readings(hint.fact))
+        if problem.witnesses and not _exhibit(search, context, problem, plan.effort):
+            return None
         if plan.induction and not _induct(search, context, problem, plan.effort):
             return None
         if (found := search.prove(context, goal, plan.effort)) is None:
@@ -112,6 +115,16 @@ def _attempt(problem: Problem, goal: Term, plan: _Plan, deadline: float) -> Fact
     except (OutOfTime, Rejected, RecursionError):
         return None
     return found
+
+
+def _exhibit(search: Search, context: Context, problem: Problem, effort: Effort) -> bool:
+    """Add the claim that something exists, if the given witnesses bear it out."""
+    denial = negate(problem.statement.claim)
+    instance = rules.instance(rules.assume(denial), *problem.witnesses)
+    fact = search.prove(context, negate(instance.formula), effort)
+    if fact:
+        context.add(rules.discharge(derive.clash(instance, fact), denial), Source.CITED)
+    return fact is not None
 
 
 def _induct(search: Search, context: Context, problem: Problem, effort: Effort) -> bool:
@@ -154,11 +167,13 @@ def _forget(search: Search, fact: Fact, obtained: Obtained, budget: Budget) -> F
     for name in obtained.after.variables[len(obtained.before.variables) :]:
         opened.append((exists, name))
         exists = rules.assume(negate(make("app", negate(exists.formula).args[0], name)))
-    for each in (*defined, exists):
+    for each in (*map(rules.assume, obtained.before.assumptions), exists):
         context.add(each, Source.LOCAL)
+    for each in defined:
+        search.cite(context, each, [name for _, name in opened], Effort(Reach.ELEMENTARY))
     for formula in obtained.after.assumptions[len(obtained.before.assumptions) :]:
         if formula in fact.given and formula is not exists.formula:
-            if (shown := search.prove(context, formula, Effort(Reach.NOTHING))) is None:
+            if (shown := search.prove(context, formula, Effort(Reach.SIGHT))) is None:
                 return None
             fact = derive.cut(fact, context.export(shown))
     for exists, name in reversed(opened):

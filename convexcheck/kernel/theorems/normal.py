@@ -2,7 +2,8 @@
 
 A real is a quotient of polynomials in atoms, and a vector is a combination of vector atoms with
 such coefficients. The rewrites are those of a field, and: `dot` is symmetric and bilinear; sums and
-expectations are linear; sqrt(a)^2 = a, abs(a)^2 = a^2, norm(v)^2 = dot(v, v); abs and norm are even
+expectations are linear, and commute;
+sqrt(a)^2 = a, abs(a)^2 = a^2, norm(v)^2 = dot(v, v); abs and norm are even
 and let a positive number out. Anything else is an atom, with its arguments in normal form.
 """
 
@@ -162,7 +163,12 @@ def _linear(term: Term) -> Ratio:
     def bind(inside: Ratio) -> Ratio:
         if inside.value() == 1:
             return normal(rest[0]) if term.op == "sum" else inside
-        return atom(make(term.op, terms.abstract(index, as_term(inside)), *rest))
+        body = as_term(inside)
+        if term.op != "sum" and body.op == "sum" and not body.args[1].mentions(index):
+            k = terms.fresh("#", INTEGER, term, body)  # an expectation goes inside a sum
+            entry = make(term.op, terms.abstract(index, make("app", body.args[0], k)), *rest)
+            return normal(make("sum", terms.abstract(k, entry), body.args[1]))
+        return atom(make(term.op, terms.abstract(index, body), *rest))
 
     summands = []
     for monomial, coefficient in body.top.items():
