@@ -41,4 +41,4 @@ def junit_xml(suite_name: str, findings: Sequence[Finding]) -> str:
             detail = ElementTree.SubElement(case, tag, type=outcome.verdict, message=message)
         detail.text = harmless(claim_report(finding.statement, outcome))
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+    return f"<?xml version='1.0' encoding='utf-8'?>\n{ElementTree.tostring(root, 'unicode')}\n"

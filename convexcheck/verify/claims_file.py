@@ -124,9 +124,9 @@ class _Table:
         claims = self._strings("claims")
         if not claims:
             raise self._error("claims", 'has no claims. Add some, such as claims = ["convex"].')
-        declarations = [self._strings(key) for key in ("vars", "params", "where")]
+        vars, params, where = map(self._strings, ("vars", "params", "where"))
         try:
-            function = define(formula, *declarations)
+            function = define(formula, vars, params, where)
         except BadInput as error:
             raise error.at(self._place(error.place)) from None
         for claim in claims:

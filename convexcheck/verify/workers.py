@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import atexit
 import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -34,6 +35,7 @@ START_LIMIT = 120.0
 
 _ORPHAN_DELAY = 5.0
 _LONGEST_WAIT = 1e6
+_ALLOCATIONS_PER_COLLECTION = 20_000  # searches keep many terms, which each collection visits
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _BOOTSTRAP = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _main; _main()"
 
@@ -300,6 +302,7 @@ def _serve(job_pipe: int, reply_pipe: int) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for name in _THREAD_VARIABLES:
         os.environ.setdefault(name, "1")
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):  # a solver's chatter belongs neither in the replies nor in a report
         os.dup2(nowhere, stream)

@@ -73,3 +73,8 @@ def test_an_empty_domain_is_named_with_its_place(cli):
     run = cli("check", "l.toml", AMPLE)
     assert run.code == 2
     assert run.err.startswith("error: l.toml:3: loss.a: the domain is empty")
+
+
+def test_a_claims_file_is_never_taken_for_the_report_to_write(cli):
+    assert cli("check", "--junit", "mixed.toml", LOSSES).code == 2
+    assert Path("mixed.toml").read_text() == MIXED

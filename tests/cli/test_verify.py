@@ -34,7 +34,7 @@ def test_without_a_claim_the_profile_is_found_and_certified(cli, tmp_path):
 def test_margin_adds_its_claims_and_psi(cli):
     run = cli("verify", "max(0, 1 - z)", "--claim", "calibrated", "--margin", "--json", AMPLE)
     document = json.loads(run.out)
-    assert run.code == 0 and document["psi"]["results"]
+    assert run.code == 0 and document["psi"]["closed_form"]["formula"] == "eps"
     assert [result["claim"] for result in document["results"]] == ["calibrated", "bounds_zero_one"]
 
 
