@@ -1,8 +1,9 @@
 """Numbers from CSV, .npy, .npz and svmlight files.
 
-A source is a path. ``PATH:NAME`` picks one part of the file: a column of a CSV file, an
-array of an .npz file, or ``X`` or ``y`` of an svmlight file. A cell that is missing or not a
-number is bad input, and whatever is passed over (a title, a header) is named in ``notes``.
+A source is a path. ``PATH:NAME`` picks one part of the file: columns of a CSV file (with
+commas between them), an array of an .npz file, or ``X`` or ``y`` of an svmlight file. A cell that
+is missing or not a number is bad input, and whatever is passed over (a title, a header) is named in
+``notes``.
 """
 
 from __future__ import annotations
@@ -55,6 +56,9 @@ def read_array(source: Source) -> Array:
             arrays = read_arrays(path)
             return Array(finite(_pick(arrays, part, path), str(source)))
         sheet = read_sheet(path, wanted=part)
+    if part is not None and "," in part and part not in (sheet.header or ()):
+        columns = [sheet.column(name.strip()) for name in part.split(",")]
+        return Array(sheet.floats(columns), sheet.notes)
     if part is not None:
         return Array(sheet.floats([sheet.column(part)])[:, 0], sheet.notes)
     return Array(sheet.floats(sheet.columns), sheet.notes)

@@ -176,7 +176,8 @@ def read_sheet(path: Path, wanted: str | None = None) -> Sheet:
         _fit(row, width, path)
     # In a single column a blank row may be a missing value; pandas writes a last one as "".
     last = max(row.line for row in every_row if row.cells) if width == 1 else data[-1].line
-    inner = range((header or data[0]).line, last + 1)
+    first = 1 if width == 1 and not (header or titles or comments) else (header or data[0]).line
+    inner = range(first, last + 1)
     gaps = [row for row in every_row if row.line in inner and not any(row.cells)]
     if gaps and width == 1:
         raise BadInput(

@@ -179,3 +179,17 @@ def test_an_accent_makes_one_label_however_it_is_encoded(tmp_path):
     path = tmp_path / "accents.csv"
     path.write_text("x,kind\n1,caf\u00e9\n2,tea\n3,cafe\u0301\n", encoding="utf-8")
     assert read_table(path).labels.tolist() == ["café", "tea", "café"]
+
+
+@pytest.mark.parametrize("first", ["", '""'])
+def test_an_empty_first_cell_of_a_single_column_is_missing(tmp_path, first):
+    path = tmp_path / "b.csv"
+    path.write_text(f"{first}\n1\n2\n")
+    with pytest.raises(BadInput, match="row 1, column 1: a value is missing"):
+        read_array(path)
+
+
+def test_several_columns_are_picked_in_the_order_given(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("a,remark,b\n1,fine,2\n3,odd,4\n")
+    assert read_array(f"{path}:b, a").values.tolist() == [[2, 1], [4, 3]]
