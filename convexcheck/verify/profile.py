@@ -9,7 +9,7 @@ from flint import fmpq
 
 from convexcheck.kernel.derivative import smooth_where
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.families import admissible, without_roots
+from convexcheck.kernel.families import admissible
 from convexcheck.kernel.lower import lower
 from convexcheck.kernel.statement import Function
 from convexcheck.verify.outcome import Json, Outcome
@@ -38,7 +38,7 @@ def is_analytic(function: Function) -> bool:
     """Is the formula plainly free of kinks, all over its domain?"""
     names = frozenset(x.name for x in function.variables)
     with suppress(Rejected):
-        regular = smooth_where(without_roots(lower(function.expr, unroll=False)), names)
+        regular = smooth_where(lower(function.expr, unroll=False), names)
         return admissible(function, False).truth(regular) is True
     return False
 

@@ -23,12 +23,13 @@ from convexcheck.kernel.statement import Function, Statement
 from convexcheck.provers.roots import roots
 from convexcheck.provers.search import prove
 from convexcheck.provers.shapes import NOT_POLYNOMIAL, degree
-from convexcheck.refute.exact import OutOfTime, keep_to
+from convexcheck.refute.exact import OutOfTime
 from convexcheck.refute.peaks import Summit, beyond
 from convexcheck.refute.space import Space
 from convexcheck.verify.emptiness import empty_domain
 from convexcheck.verify.outcome import Json
 from convexcheck.verify.questions.answers import certified
+from convexcheck.verify.questions.budget import Budget
 from convexcheck.verify.questions.dents import Dent, dent, runs
 from convexcheck.verify.questions.envelope import SAFE_MARGIN
 from convexcheck.verify.questions.formulas import formula
@@ -69,7 +70,7 @@ def convex_range(function: Function, name: str, timeout: float) -> Range:
 class _Search:
     def __init__(self, function: Function, name: str, seconds: float) -> None:
         self.function, self.name, self.param = function, name, terms.sym(name)
-        self.seconds, self.deadline = seconds, time.monotonic() + seconds
+        self.budget = Budget(time.monotonic() + seconds)
         self.cell = admissible(function, False)
         if self.cell.empty:
             raise empty_domain(function)
@@ -77,10 +78,6 @@ class _Search:
         self.open: list[Span] = []  # neither waiting nor ruled out
         self.convex: list[tuple[Span, Any]] = []
         self.dented: list[tuple[Span, Json]] = []
-
-    def _until(self, share: float) -> float:
-        keep_to(self.deadline)
-        return min(self.deadline, time.monotonic() + share * self.seconds)
 
     def _on(self, span: Span, claim: str) -> Statement:
         return Statement(restricted(self.function, span.condition(self.name)), claim)
@@ -138,17 +135,17 @@ class _Search:
 
     def _from_floats(self, span: Span) -> Iterator[Family]:
         claim = self._on(span, "strongly_convex(0)")
-        if start := beyond(claim, self.deadline):
+        if start := beyond(claim, self.budget.deadline):
             others = {name.name for name in self.function.parameters} - {self.name}
             with suppress(Undecided):
                 for moving in ((), others) if others else ((),):
-                    summit = Summit(Space(claim, start[0]), start[1], moving, self.deadline)
+                    summit = Summit(Space(claim, start[0]), start[1], moving, self.budget.deadline)
                     yield from summit_families(summit, {self.name}, [])
 
     def _dents(self, question: Statement, span: Span, families: Iterable[Family]) -> list[Dent]:
         found: dict[terms.Term, Dent] = {}
         for family in families:
-            if each := dent(question, family, self.param, span, self._until(0.1)):
+            if each := dent(question, family, self.param, span, self.budget.until(0.1)):
                 found.setdefault(each.depth, each)
                 if not each.cuts and each.covers(span):
                     return [each]
@@ -157,7 +154,7 @@ class _Search:
     def _certified(self, span: Span, found: Dent) -> Json | None:
         with suppress(*FAILURES):
             goals = dent_goals(self.function, found.family.json, span.condition(self.name))
-            return evidence(found.family.json, goals, self._until(0.1))
+            return evidence(found.family.json, goals, self.budget.until(0.1))
         return None
 
     def _rule_in(self, span: Span, share: float) -> None:
@@ -170,7 +167,7 @@ class _Search:
         for part in dict.fromkeys([*tries, *filter(None, inner)]):
             if part in done:
                 return
-            proof = prove(self._on(part, "convex"), self._until(share)).proof
+            proof = prove(self._on(part, "convex"), self.budget.until(share)).proof
             if proof is not None:
                 self.convex.append((part, proof))
                 checkpoint(self.result())

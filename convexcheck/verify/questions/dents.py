@@ -49,6 +49,8 @@ def dent(
     """The question's function has the param in the span."""
     cell = admissible(question.function, family.frame.unroll)
     others = cell.without(param.free)
+    if param.data in family.fixed:
+        return None
     try:
         found = measured(question, family)
         depth = found.lead(cell)

@@ -7,9 +7,9 @@ from flint import fmpq, fmpq_mat
 from convexcheck.kernel import terms
 from convexcheck.kernel.derivative import derivative
 from convexcheck.kernel.evaluate import Evaluation
-from convexcheck.kernel.families import without_roots
 from convexcheck.kernel.terms import Term
 from convexcheck.refute.space import Space
+from convexcheck.verify.questions.obstacles import times
 
 _MOST = 8  # dimensions
 _NEAR = 1e-9
@@ -34,7 +34,7 @@ def eigenvector(space: Space, point: Sequence[Term], size: float) -> list[Term] 
                 w = _in_kernel(hessian * hessian + hessian * b + one * c)
                 other = -b / 2 - side * terms.sqrt(gap)
                 pairs = zip((hessian * w).entries(), w.entries(), strict=True)
-                return [terms.num(image) - other * entry for image, entry in pairs]
+                return [terms.num(image) - times(other, terms.num(entry)) for image, entry in pairs]
     return None
 
 
@@ -51,9 +51,8 @@ def _hessian(space: Space, point: Sequence[Term]) -> fmpq_mat | None:
     if space.equalities or space.n > _MOST or any(c.op != "num" for c in point):
         return None
     value, xs = Evaluation(space.point([c.data for c in point])).value, space.written.coordinates
-    f = without_roots(space.value)
     try:
-        rows = [[value(derivative(derivative(f, x), y)) for y in xs] for x in xs]
+        rows = [[value(derivative(derivative(space.value, x), y)) for y in xs] for x in xs]
     except ArithmeticError:
         return None
     return fmpq_mat(rows) if all(isinstance(c, fmpq) for row in rows for c in row) else None

@@ -74,6 +74,11 @@ class Pool:
         self._shapes = {k.name: (*k.shape, k.labels) for k in function.parameters}
         self._parts: list[tuple[Family, Term]] = []
 
+    @property
+    def general(self) -> set[Term]:
+        """The values of families that fix nothing."""
+        return {value for family, value in self._parts if not family.fixed}
+
     def add(self, found: Obstacle) -> None:
         """Keep an obstacle, unless it is too long to serve as an answer even when rounded."""
         if found.value is not None:

@@ -88,7 +88,10 @@ def size_of(cell: Cell, term: Term) -> Term:
     """|term|, simplified."""
     signs = cell.sign(term)
     ways = [-term if signs & NEGATIVE else term] * (signs & NONZERO != NONZERO)
-    return min((simplified(cell, way) for way in [*ways, terms.absolute(term)]), key=_length)
+    ways.append(terms.absolute(term))
+    if any(base.op == "abs" for base, _ in cell.normal(term).variables):  # as in y^2/|y|
+        ways.append(terms.sqrt(cell.normal(term**2).term))
+    return min((simplified(cell, way) for way in ways), key=_length)
 
 
 def _length(term: Term) -> int:

@@ -1,7 +1,7 @@
 """Families of points as the search builds them, and the values that they force on a constant."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -26,7 +26,7 @@ Array: TypeAlias = "Term | list[Array]"
 Arrays = Mapping[str, Array]
 
 FAILURES = (Rejected, ArithmeticError, BadInput, RecursionError)  # of one family among many
-_SIDE_GOAL = 1.0  # seconds to show that a family stays in the domain
+_SIDE_GOAL = 0.3  # seconds to show that a family stays in the domain
 
 
 def entrywise(join: Callable[..., Any], *arrays: Array) -> Any:
@@ -121,11 +121,6 @@ def measured(question: Statement, family: Family) -> Measure:
     return measure(question.function, family.json, question.claim.kind, question.claim.norm)
 
 
-def is_undecided(cell: Cell, value: Term) -> bool:
-    """Does a value still depend on which branch the formula takes?"""
-    return any(part.op == "if" for part in terms.subterms(cell.normal(value).term))
-
-
 def is_valid(cell: Cell, found: Measure, deadline: float) -> bool:
     """Can the family be shown to stay in the domain, and away from kinks?"""
     try:
@@ -138,8 +133,10 @@ def is_valid(cell: Cell, found: Measure, deadline: float) -> bool:
     return plain is not False
 
 
-def obstacle(question: Statement, family: Family, deadline: float) -> Obstacle | None:
-    """What a family forces, if the kernel's rules can tell."""
+def obstacle(
+    question: Statement, family: Family, deadline: float, known: Container[Term] = ()
+) -> Obstacle | None:
+    """What a family forces, if the kernel's rules can tell. A known value gets less effort."""
     whole = cell = admissible(question.function, family.frame.unroll)
     from_below = question.claim.kind == "strongly_convex"
     try:
@@ -149,13 +146,21 @@ def obstacle(question: Statement, family: Family, deadline: float) -> Obstacle |
         if found.along(cell).truth(found.valid) is False:
             return None
         value = found.reach(cell)
-        if isinstance(value, Term) and is_undecided(cell, value):
-            return None
-        if not is_valid(cell, found, deadline):
-            return None
         if not isinstance(value, Term):
-            return None if from_below else Obstacle(family, None)
-        return Obstacle(family, simplified(whole, value) if from_below else size_of(whole, value))
+            return (
+                Obstacle(family, None)
+                if not from_below and is_valid(cell, found, deadline)
+                else None
+            )
+        if any(part.op == "if" for part in terms.subterms(cell.normal(value).term)):
+            return None
+        value = simplified(whole, value) if from_below else size_of(whole, value)
+        worth_proving = value not in known and (from_below or value is not ZERO)
+        return (
+            Obstacle(family, value)
+            if is_valid(cell, found, deadline if worth_proving else 0)
+            else None
+        )
     except FAILURES:
         return None
 

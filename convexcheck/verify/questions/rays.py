@@ -137,7 +137,7 @@ class Ray:
             tidy(self._cell, other - mark) for other in (ZERO, *self.marks) if other is not mark
         ]
         symbolic = [gap for gap in gaps if gap.free]
-        return list(dict.fromkeys([ONE, -ONE, *symbolic[:3], *(-gap for gap in symbolic[:1])]))
+        return list(dict.fromkeys([*symbolic[:3], *(-gap for gap in symbolic[:1]), ONE, -ONE]))
 
     def points(self) -> Iterator[Family]:
         """Where a rate may be at its worst, and a point in each piece."""
