@@ -51,15 +51,16 @@ class Parts:
         return Piece(pieces.scientific(text), pieces.PRODUCT)
 
     def array(self, array: Any) -> str:
-        def entries(part: Any) -> Any:
-            return list(map(entries, part)) if isinstance(part, list) else self.number(part)
-
-        return self.notation(entries(array))
+        if not isinstance(array, list):
+            return self.number(array).tex
+        if isinstance(array[0], list):
+            return pieces.matrix([list(map(self.array, row)) for row in array]).tex
+        return self.notation(pieces.vector(map(self.array, array)))
 
     def point(self, point: Sequence[fmpq]) -> str:
         entries, variables = iter(point), self.problem.function.variables
         arrays = [self.array(nested(self.problem.shape(var), entries)) for var in variables]
-        return arrays[0] if len(arrays) == 1 else self.notation([*map(Piece, arrays)])
+        return arrays[0] if len(arrays) == 1 else self.notation(pieces.vector(arrays))
 
     def times(self, factor: Value, piece: Piece) -> Piece:
         return piece if factor == ONE else pieces.product([self.number(factor), piece])
@@ -84,8 +85,12 @@ class Parts:
         u = args[0]
         bars = Piece(pieces.fenced(u.tex, r"\lvert", r"\rvert"))
         if atom.piece is not None:
-            values = map(self.number, atom.numbers) if atom.piece.lemma().function.params else ()
-            return pieces.applied(self.heads[atom.piece], *args, *values)
+            names, free = atom.piece.names[len(args) :], atom.piece.lemma().function.params
+            values = (
+                self.number(k) for name, k in zip(names, atom.numbers, strict=False) if name in free
+            )
+            scalar = not any(atom.piece.shapes)
+            return pieces.applied(self.heads[atom.piece], *args, *(values if scalar else ()))
         match atom.kind:
             case "max":
                 even = atom.args[1:] == (-atom.args[0],)
@@ -127,9 +132,9 @@ def total(terms: Sequence[Piece]) -> Piece:
 def why_below(atom: Atom, head: str = "") -> str:
     """Why an affine function with the certificate's slopes lies below this part."""
     if atom.piece is not None:
-        return f"${head}$ is convex"
-    reasons = {"max": "an average is at most the maximum", "norm": "H\\\"older's inequality"}
-    return reasons.get(atom.kind, "a tangent of a convex function")
+        return f"since ${head}$ lies above its tangents"
+    reasons = {"max": "as an average is at most the maximum", "norm": "by H\\\"older's inequality"}
+    return reasons.get(atom.kind, "a tangent")
 
 
 def pattern(atom: Atom, head: str, c: str, s: str, u: str) -> str:
