@@ -24,7 +24,7 @@ def files(tmp_path, monkeypatch):
         (tmp_path / name).write_bytes(text.encode())
 
 
-def test_the_report(cli, snapshot):
+def test_the_report_of_a_minimum(cli, snapshot):
     run = cli(*RIDGE, "--set", "A=A.csv", "--set", "b=b.csv", "--certificates", "certs")
     snapshot(run.out.replace("\\", "/"))
     assert run.code == 0 and cli("recheck", "certs").code == 0
