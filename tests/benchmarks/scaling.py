@@ -23,13 +23,17 @@ def claims_file(path, texts):
         f'[loss.l{k}]\nformula = "{text}"\nclaims = ["convex"]\n' for k, text in enumerate(texts)
     )
     path.write_text("\n".join(tables))
-    return [CONVEXCHECK, "check", path, "--timeout", 600]
+    return [CONVEXCHECK, "check", path, "--timeout", 120]
 
 
 def compare(label, folder, few, many):
     files = {"start": ["z"], "few": few, "many": many}
     commands = [claims_file(folder / f"{name}.toml", texts) for name, texts in files.items()]
-    start, small, large = compare_processes(*commands, repeats=3)
+    try:
+        start, small, large = compare_processes(*commands, repeats=3)
+    except RuntimeError:
+        print(f"{label}: MISSED, as not every claim was proved")
+        return [False]
     print(f"{label}: {small.cpu:.2f} s and {small.megabytes:.0f} MB, ", end="")
     print(f"then {large.cpu:.2f} s and {large.megabytes:.0f} MB")
     report("  CPU, less start-up", (large.cpu - start.cpu) / (small.cpu - start.cpu))
