@@ -267,10 +267,10 @@ def compare_tasks(
     Each entry is a task or a tuple (task, scores). A number T stands for the 0-1, block and
     Hamming losses on 2, 4, ..., 2^T labels.
     """
-    numbers = [positive_number(*each) for each in ((eps, "eps"), (R, "R"), (Q_max, "Q_max"))]
+    eps, R, Q_max = [positive_number(*each) for each in ((eps, "eps"), (R, "R"), (Q_max, "Q_max"))]
     given = complexity.growing_tasks(entries) if isinstance(entries, int) else entries
     pairs = (entry if isinstance(entry, tuple) else (entry, None) for entry in given)
-    rows = [complexity.row(tasks.task(task), scores, *numbers, ties=ties) for task, scores in pairs]
+    rows = [complexity.row(tasks.task(task), scores, eps, R, Q_max, ties) for task, scores in pairs]
     if not rows:
         raise BadInput("there is no task to compare. Give at least one.")
     return Comparison(rows)

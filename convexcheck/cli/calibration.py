@@ -104,7 +104,7 @@ def _task(args: argparse.Namespace, points: list[fmpq]) -> None:
     readings = []
     with options.progress(len(points) + 1, "calibration") as advance:
         for eps in points:
-            guarantee = constants and complexity.guarantee(function, eps, constants)
+            guarantee = complexity.guarantee(function, eps, constants) if constants else None
             readings.append(report.Reading(function.value(eps), function.envelope(eps), guarantee))
             advance()
         level = function.level

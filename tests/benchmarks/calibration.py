@@ -43,6 +43,7 @@ def main():
     met = [
         compare("Hamming loss, 32 labels", np.asarray(cc.tasks.hamming(5)), Rational(7, 10)),
         compare("random matrix, 32 labels", random, Rational(4, 5)),
+        compare("random matrix, 32 labels", random, Rational(19, 20)),
     ]
     arguments = ["--task", "hamming:10", "--scores", "separable", "--eps", "0.4"]
     usage = process_usage([CONVEXCHECK, "calibration", *arguments])

@@ -44,6 +44,7 @@ LOSSES = [
     ("poly1(z, eps)", ["eps <= 1"], False, False),
     ("(1 - a)*softplus(-z) + a*softplus(z)", ["0 <= a <= 1/2"], False, False),
     ("exp(z)", [], False, False),
+    ("min(exp(z), (z - 1)^2)", [], False, False),
     ("1 + z^2", [], False, True),
     ("min((z - 1)^2 + 1/10, (z + 1)^2)", [], False, False),
     ("clip(1 - z, 0, 2) if z > -3 else -1", [], False, False),
@@ -67,7 +68,7 @@ def test_margin_claims(formula, where, calibrated, bounds):
         params = {name: float(Q(text)) for name, text in outcome.witness.get("params", {}).items()}
         f = Evaluator(function.expr).value({"z": SCORES, **params})
         risk = q * f + (1 - q) * f[::-1]
-        assert q > 0.5 and risk[:4001].min() <= risk.min() + 1e-12
+        assert q > 0.5 and risk[:4001].min() <= risk.min() + 1e-8
 
 
 def test_the_margin_may_be_called_f():

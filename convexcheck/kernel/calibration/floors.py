@@ -44,7 +44,7 @@ class Floor:
         """Whether the floor is positive on (level, reach]."""
         if self.reach <= level:
             return True
-        return self.offset + self.slope * level >= 0 and self(self.reach) > 0
+        return bool(self.offset + self.slope * level >= 0 and self(self.reach) > 0)
 
 
 class Surrogate(ABC):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from flint import arb, fmpq, fmpq_mat
 
@@ -13,7 +13,7 @@ from convexcheck.kernel.errors import Rejected
 
 Vector = tuple[fmpq, ...]
 Matrix = tuple[Vector, ...]
-Real = fmpq | arb
+Real: TypeAlias = fmpq | arb
 
 ZERO, ONE = fmpq(0), fmpq(1)
 BITS = 128

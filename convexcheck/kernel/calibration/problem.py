@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
+from operator import itemgetter, sub
 from typing import Any
 
 from flint import fmpq_mat
@@ -38,7 +38,7 @@ class Problem:
         )
 
     def gaps(self, best: int, top: int) -> Vector:
-        return tuple(a - b for a, b in zip(self.costs[top], self.costs[best], strict=True))
+        return tuple(map(sub, self.costs[top], self.costs[best]))
 
     def predictable(self, proof: Any) -> list[int]:
         """The labels that can be predicted. Under `worst` all can, as the scores 0 show.

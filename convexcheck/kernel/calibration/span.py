@@ -56,7 +56,7 @@ class Span:
         if self.free:
             return True
         moved = fmpq_mat([self.rows[label] for label in labels])
-        return self.project(moved) == moved
+        return bool(self.project(moved) == moved)
 
     def restricted(self, normals: Sequence[Vector]) -> Span:
         """The part of the span that is orthogonal to the normals."""

@@ -7,6 +7,7 @@ eps (the regret). The level is the greatest eps with H(eps) = 0. None stands for
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import ge
 from typing import Any
 
 from flint import ctx, fmpq
@@ -44,10 +45,15 @@ def attained(cover: Cover, witness: Any) -> tuple[fmpq, fmpq]:
     return risks[top] - min(risks.values()), excess
 
 
-def _floors(cover: Cover, proofs: Any) -> Iterator[Floor]:
-    """Floors of which one applies to each (f, q) of positive regret, with x that regret."""
+def _floors(cover: Cover, proofs: Any, eps: fmpq = ZERO) -> Iterator[Floor]:
+    """Floors of which one applies to each (f, q) whose regret x is positive and >= eps."""
     numbers.record(proofs)
+    costs, lowered = cover.problem.costs, dict[int, list[fmpq]]()
     for best, top in cover.pairs:
+        if top not in lowered:
+            lowered = {top: [cost - eps for cost in costs[top]]}
+        if not any(map(ge, lowered[top], costs[best])):  # no gap reaches eps
+            continue
         gaps = cover.problem.gaps(best, top)
         with ctx.workprec(BITS):
             floors = list(
@@ -58,7 +64,7 @@ def _floors(cover: Cover, proofs: Any) -> Iterator[Floor]:
 
 def least(cover: Cover, proofs: Any, eps: fmpq, tilt: fmpq) -> fmpq | None:
     """A lower bound on excess - tilt * regret, over positive regrets of at least eps."""
-    bounds = (floor.least(eps, tilt) for floor in _floors(cover, proofs))
+    bounds = (floor.least(eps, tilt) for floor in _floors(cover, proofs, eps))
     return min((bound for bound in bounds if bound is not None), default=None)
 
 

@@ -120,7 +120,7 @@ class Cells:
         rival, slope = np.unravel_index(bounds.argmax(), bounds.shape)
         if bounds.max() > cell.bound:
             cell.bound = bounds.max()
-            total = tilt + on_grid(slopes[rival, slope])
+            total = tilt + on_grid(float(slopes[rival, slope]))
             cell.step = {"rival": self.rivals[near[rival]], "slope": str(total)}
 
     def _proof(self, root: _Cell) -> Json:

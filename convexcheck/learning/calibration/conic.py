@@ -126,7 +126,8 @@ class ConicSearch(Search):
 
     def _with_top(self, f: Vector, top: int) -> Vector:
         """The nearest scores that put `top` on top exactly."""
-        leads = Leads(*column(f).numer_denom(), self.model.span)
+        numerators, denominator = column(f).numer_denom()
+        leads = Leads(numerators, denominator, self.model.span)
         return leads.solve(top, (ZERO,), ZERO, ZERO).scores
 
     def level(self) -> Json:
@@ -164,7 +165,7 @@ class ConicSearch(Search):
         """Climb towards a q at which every label that can lead at the optimum is a bad one."""
         random, m = np.random.default_rng(0), self.problem.m
         best, centre = 0.0, np.full(m, 1 / m)
-        climbed = []
+        climbed: list[Array] = []
         for sample in range(3 * _SAMPLES):
             if time.monotonic() > deadline or (sample == _SAMPLES and not climbed):
                 break

@@ -67,7 +67,9 @@ class DivergenceSearch(Search):
     def _strongest(
         self, pair: Pair, gaps: Vector, eps: fmpq, tilt: fmpq, proofs: list[Json | None]
     ) -> tuple[Json | None, fmpq]:
-        bounds = [self.model.floors(*pair, gaps, proof)[0].least(eps, tilt) for proof in proofs]
+        bounds: list[fmpq] = [
+            self.model.floors(*pair, gaps, proof)[0].least(eps, tilt) for proof in proofs
+        ]
         return max(zip(proofs, bounds, strict=True), key=lambda entry: entry[1])
 
     def _solve(

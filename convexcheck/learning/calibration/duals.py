@@ -49,7 +49,7 @@ class Duals:
         )
         own = np.arange(len(rows)), top
         spread = np.maximum(gaps.var(1) * gaps.shape[1], 1e-3 * np.square(gaps).max(1))
-        slope_step = _DUAL_STEP * self._norm**2 / spread
+        slope_step = _DUAL_STEP * self._norm**2 / np.where(spread > 0, spread, np.inf)
         primal_step = (1 / _DUAL_STEP - 0.5) / (1.5 * self._norm**2)
         for _ in range(steps):
             moved = _on_simplex(q + primal_step * (d @ self.target + s[:, None] * gaps))
@@ -84,7 +84,7 @@ class Duals:
 
 
 def _spectral_norm(matrix: Array) -> float:
-    vector = np.random.default_rng(0).normal(size=matrix.shape[1])
+    vector = np.random.default_rng(0).standard_normal((matrix.shape[1],))
     for _ in range(20):
         vector = matrix.T @ (matrix @ vector)
         vector /= np.linalg.norm(vector) or 1

@@ -75,7 +75,9 @@ def surrogate_entry(surrogate: str | Function) -> str | dict[str, Any]:
 
 def _exact_array(value: Any, what: str) -> Any:
     """A number, or nested lists of them."""
-    if isinstance(value, list | tuple) or getattr(value, "shape", ()):
+    if isinstance(value, np.ndarray) and value.dtype == np.float64:
+        value = value.tolist()
+    if isinstance(value, list | tuple) or len(getattr(value, "shape", ())):
         items = value if isinstance(value, list | tuple) else np.asarray(value)
         return [_exact_array(item, what) for item in items]
     return exact_number(value, what)
@@ -93,7 +95,7 @@ def exact_matrix(value: Any, what: str) -> Matrix:
 
 
 def floats(rows: Iterable[Iterable[Any]]) -> Array:
-    return np.array([list(map(float, row)) for row in rows])
+    return np.array([[float(entry) if entry else 0.0 for entry in row] for row in rows])
 
 
 def texts(entries: Iterable[fmpq]) -> list[str]:

@@ -23,17 +23,19 @@ def complementary(matrix: Sequence[Sequence[fmpq]], offset: Sequence[fmpq]) -> l
     The matrix must be positive semidefinite, symmetric or not, and the inequalities feasible.
     Floats guess which entries of z are positive; if they are wrong, rationals pivot as well.
     """
-    n = len(offset)
-    tableau = [
-        [*(ONE if a == b else ZERO for b in range(n)), *(-entry for entry in row), -ONE, shift]
-        for a, (row, shift) in enumerate(zip(matrix, offset, strict=True))
-    ]
+    rows = [[*row, shift] for row, shift in zip(matrix, offset, strict=True)]
     with np.errstate(all="ignore"):
-        guess = _solve_on(_support(floats(tableau), _TOLERANCE), matrix, offset)
-    found = guess or _solve_on(_support(np.array(tableau, dtype=object), 0), matrix, offset)
+        guess = _solve_on(_support(_tableau(floats(rows), 1.0), _TOLERANCE), matrix, offset)
+    found = guess or _solve_on(_support(_tableau(np.array(rows, object), ONE), 0), matrix, offset)
     if found is None:
         raise ArithmeticError("the complementarity problem has no solution")
     return found
+
+
+def _tableau(rows: NDArray[Any], one: Any) -> NDArray[Any]:
+    """The columns are w, z, z0 and the offset."""
+    units = np.where(np.eye(len(rows), dtype=bool), one, 0 * one)
+    return np.hstack([units, -rows[:, :-1], np.full((len(rows), 1), -one), rows[:, -1:]])
 
 
 def _solve_on(
@@ -54,7 +56,7 @@ def _solve_on(
 
 
 def _support(tableau: NDArray[Any], tolerance: float) -> list[int] | None:
-    """Lemke's method, with the lexicographic rule. The columns are w, z, z0 and the offset."""
+    """Lemke's method, with the lexicographic rule."""
     n = len(tableau)
     if tableau[:, -1].min() >= 0:
         return []
@@ -70,9 +72,10 @@ def _support(tableau: NDArray[Any], tolerance: float) -> list[int] | None:
         entering = (leaving + n) % (2 * n)
         rows = np.flatnonzero(tableau[:, entering] > tolerance)
         for key in (-1, *range(n)):
-            if len(rows) > 1:
-                ratios = tableau[rows, key] / tableau[rows, entering]
-                rows = rows[ratios <= ratios.min() + tolerance]
+            if len(rows) <= 1:
+                break
+            ratios = tableau[rows, key] / tableau[rows, entering]
+            rows = rows[ratios <= ratios.min() + tolerance]
             if key == -1 and basis.index(2 * n) in rows:
                 rows = np.array([basis.index(2 * n)])
         if not len(rows) or (tolerance and pivots > _PIVOTS_PER_ROW * n):

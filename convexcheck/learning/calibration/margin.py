@@ -159,7 +159,10 @@ class PsiTransform:
         between = [
             terms.num(min(best, wrong, key=lambda t: arb(risks(q, t))) + k * STEP) for k in (-4, 4)
         ]
-        ways = [{"between": between}, *({"least": low} for low in self._floors(q, best, wrong))]
+        ways: list[Step] = [
+            {"between": between},
+            *({"least": low} for low in self._floors(q, best, wrong)),
+        ]
         with suppress(OutOfTime):
             plans = (plan | way for way in ways)
             plan = self.prover.first(lambda e, m, p: psi.above(e, m, eps, p), margin, plans) or plan

@@ -95,7 +95,8 @@ class SquaresSearch(Search):
 
     def level(self) -> Json:
         linear = Leads(self.model.target, self.model.denominator)
-        level, proof = ZERO, {"floors": {}}
+        level = ZERO
+        proof: Json = {"floors": {}}
         for pair, gaps in self.reaching(ZERO):
             if not self.model.floors(*pair, gaps, None)[0].positive_above(level):
                 found = linear.furthest_tie(pair[1], gaps, level)

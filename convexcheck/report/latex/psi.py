@@ -25,7 +25,7 @@ from convexcheck.report.latex.calibration_numbers import enclosed, exactly
 from convexcheck.report.latex.claims.forms import confirmed, neat
 from convexcheck.report.latex.claims.proofs import by_machine, proof_of
 from convexcheck.report.latex.claims.scalar import Recorded
-from convexcheck.report.latex.claims.signs import claim
+from convexcheck.report.latex.claims.signs import Inequality, argue
 from convexcheck.report.latex.claims.statements import setting
 from convexcheck.report.latex.claims.writer import TooLong, Writer
 from convexcheck.report.latex.layout import proof, prose, theorem
@@ -55,7 +55,7 @@ def psi_blocks(summary: Summary, guarantees: Iterable[Guarantee] = ()) -> Iterat
         )
     for value in summary.values:
         yield theorem(f"${enclosed(f'{page.psi}({exactly(value.eps)})', value)}$.")
-        known = form and 0 < value.eps < 1
+        known = form and value.eps not in (0, 1)
         yield proof(*["Evaluate the closed form."] if known else page.argument(value.certificate))
     for guarantee in guarantees:
         yield from guarantee_blocks(guarantee, page.psi)
@@ -164,7 +164,8 @@ class _Proof:
         for use in self.argument.uses:
             if isinstance(use, Shown) and use.why == why:
                 if self._is_short(use.test):
-                    yield from claim(self.write.fork(), use.cell, use.test, use.proof, "", subject)
+                    goal = Inequality(use.cell, use.test, use.proof, subject)
+                    yield from argue(self.write.fork(), goal)
                 else:
                     yield "The certificate shows this by interval arithmetic."
 

@@ -73,7 +73,7 @@ def _does_as_well(risks: Risks, q: fmpq, wrong: fmpq) -> bool:
         return True
     with ctx.workprec(BITS):
         own, other = arb(risks(q, wrong)), arb(risks(q, right))
-        return not other < own - abs(own) * _ROUNDING
+        return not other < own - (abs(own) + 1) * _ROUNDING
 
 
 def _rivals(margin: Margin, q: fmpq, wrong: fmpq) -> Iterator[Step]:

@@ -12,8 +12,10 @@ import pytest
 import sympy as sp
 
 import convexcheck as cc
+from convexcheck.kernel.calibration.values import attained
 from convexcheck.kernel.certificate import check
 from convexcheck.learning import tasks
+from convexcheck.learning.calibration.function import CalibrationFunction
 
 POINTS = [Q(1, 10), Q(1, 5), Q(1, 3), Q(2, 5), Q(1, 2), Q(2, 3), Q(7, 10), Q(9, 10), Q(1)]
 
@@ -144,6 +146,23 @@ def test_logistic_surrogates(name, factor, k):
 )
 def test_exact_multiclass_surrogates(name, k, formula, level):
     assert_is(cc.calibration(tasks.zero_one(k), name), formula, level)
+
+
+@pytest.mark.parametrize(
+    ("name", "q", "f", "j", "regret", "rate"),
+    [
+        ("crammer_singer", ["2/5", "7/20", "1/4"], [0, 0, 0], 2, Q(3, 20), Q(1, 2)),
+        ("weston_watkins", ["9/20", "2/5", "3/20"], [1, 1, 0], 1, Q(1, 20), Q(1, 5)),
+        ("ova_hinge", ["2/5", "7/20", "1/4"], [-1, -1, -1], 2, Q(3, 20), Q(1, 2)),
+    ],
+)
+@pytest.mark.parametrize("d", [0, Q(1, 1000), Q(1, 2)])
+def test_no_tie_rule_restores_consistency(name, q, f, j, regret, rate, d):
+    """Raising the wrong label's score by d breaks the tie, at a price that vanishes with d."""
+    scores = [str(score + d * (label == j)) for label, score in enumerate(f)]
+    cover = CalibrationFunction(tasks.zero_one(3), name).cover
+    found = attained(cover, {"q": q, "scores": scores, "predicted": j})
+    assert [Q(str(number)) for number in found] == [regret, rate * d]
 
 
 @pytest.mark.parametrize(

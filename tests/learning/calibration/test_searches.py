@@ -31,6 +31,14 @@ def test_quadratic_agrees_with_one_program_for_each_pair(seed, k, m, r):
         assert float(H(eps)) == pytest.approx(pair_by_pair(L, F, eps), abs=1e-7)
 
 
+@pytest.mark.filterwarnings("error")
+def test_equal_rows_are_no_trouble():
+    L = [[0, 3, 1], [0, 3, 1], [2, 0, 1], [3, 2, 0], [1, 1, 2]]
+    H = cc.calibration(L)
+    assert rechecked(H.envelope(3)).lower == H(3).lower
+    assert float(H(3)) == pytest.approx(pair_by_pair(np.array(L), np.eye(5), 3), abs=1e-7)
+
+
 def test_softmax_on_ordinal_costs_agrees_with_one_program_for_each_pair():
     L, q, p = np.asarray(tasks.ordinal(3)), cp.Variable(3), cp.Variable(3)
     values = [
