@@ -74,17 +74,21 @@ def _window(section: Section, ends: Floats) -> tuple[float, float]:
 
 
 def _draw_curves(top: Any, bottom: Any, section: Section, s: Floats) -> None:
-    jumps = section.breaks(s, 0)
+    jumps, near = section.breaks(s, 0), (s[-1] - s[0]) * 1e-6
     kinks = np.setdiff1d(section.breaks(s, 1), jumps)
     for axes, order, gaps in ((top, 0, jumps), (bottom, 1, np.union1d(jumps, kinks))):
-        near = (s[-1] - s[0]) * 1e-6
         grid = np.union1d(s, [*gaps, *(gaps - near), *(gaps + near)])
         curve = section(grid)[order]
         curve[abs(grid[:, None] - gaps).min(axis=1, initial=np.inf) < near / 2] = np.nan
         axes.plot(grid, curve, color="C0")
         axes.grid(alpha=0.25)
         _clip_poles(axes, curve[np.isfinite(curve)])
-    for places, marker, label in ((kinks, "o", "kink"), (jumps, "s", "jump")):
+    for found, marker, label in ((kinks, "o", "kink"), (jumps, "s", "jump")):
+        # Towards a pole the values keep growing.
+        close, apart = (
+            abs(section(np.r_[found - k * near, found + k * near])[0]) for k in (1, 100)
+        )
+        places = found[~(close > 10 * apart + 1).reshape(2, -1).any(axis=0)]
         if 0 < len(places) <= _MOST_KINKS:
             top.plot(places, section(places)[0], marker, color="C1", label=label, zorder=3)
             for place in places:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice, product
+from itertools import islice, pairwise, product
 from math import prod
 from typing import Any
 
@@ -52,11 +52,11 @@ class Section:
         """The values and the slopes, which are NaN outside the domain."""
         point = {k: self.base[k] + np.multiply.outer(s, self.step[k]) for k in self.base}
         values, gradients = self._loss.value_and_gradient(self._fixed | point, point)
-        slopes = sum((gradients[k] * self.step[k]).reshape(len(s), -1).sum(1) for k in point)
+        slopes = sum(np.tensordot(gradients[k], self.step[k], self.step[k].ndim) for k in point)
         inside = np.isfinite(values) & np.ones(len(s), dtype=bool)
         for condition in self._conditions:
             holds = condition.value(self._fixed | point) == 1
-            inside &= holds.reshape(len(s), -1).all(1) if condition.expr.varies else holds.all()
+            inside &= holds.all(tuple(range(condition.expr.varies, holds.ndim)))
         return np.where(inside, values, np.nan), np.where(inside, slopes, np.nan)
 
     def breaks(self, s: Floats, order: int) -> Floats:
@@ -123,9 +123,10 @@ def _shape(name: Declaration) -> list[int]:
 
 
 def _params(function: Function) -> Iterator[Json]:
-    """Simple values first. The numbers in the conditions are guesses too."""
-    stated = [str(part.value) for part in walk(*function.conditions) if part.value is not None]
-    guesses = list(dict.fromkeys([*_GUESSES, *stated]))
+    """Simple values first. Then values near the numbers in the conditions."""
+    stated = sorted({part.value for part in walk(*function.conditions) if part.value is not None})
+    near = [(a + b) / 2 for a, b in pairwise(stated)] + [x + k for x in stated for k in (1, -1)]
+    guesses = list(dict.fromkeys([*_GUESSES, *map(str, near + stated)]))
     tests = [Evaluator(test) for test in function.conditions if not test.varies]
     names, sizes = function.parameters, dict.fromkeys(function.sizes, _SIZE)
     choices = islice(product(*(["0"] if p.labels else guesses for p in names)), 50 * _MOST_GUESSES)

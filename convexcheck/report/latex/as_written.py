@@ -30,7 +30,8 @@ def call(name: str, arguments: list[Piece], spelling: Spelling) -> Piece:
         return Piece(pieces.fenced(first.tex, r"\lvert", r"\rvert"))
     if name == "norm":
         return Piece(
-            pieces.fenced(first.tex, r"\lVert", r"\rVert").strip() + f"_{{{arguments[1].tex}}}"
+            pieces.fenced(first.tex, r"\lVert", r"\rVert").strip()
+            + f"_{{{pieces.inline(arguments[1].tex)}}}"
         )
     pattern = FUNCTIONS[name].latex.replace("(", r"\left(").replace(")", r"\right)")
     if not spelling.is_free(r"\sigma"):
@@ -113,7 +114,8 @@ class _Printer:
 
     def _product(self, expr: Expr, at: tuple[str, ...]) -> Piece:
         factors = expr.args if expr.op == "mul" else (expr,)
-        if expr.value is not None and all((f.args or [f])[0].op == "num" for f in factors):
+        whole = all(n.op == "num" and n.data.q == 1 for f in factors for n in (f.args or [f]))
+        if expr.value is not None and whole and factors[-1].op == "inv":
             return pieces.number(expr.value)
         if not at and sum(bool(factor.shape) for factor in factors) > 1:
             return Piece(r" \odot ".join(self.piece(f).at(POWER - 1) for f in factors), PRODUCT)
@@ -130,7 +132,7 @@ class _Printer:
         op, args = expr.op, expr.args
         match op:
             case "num":
-                return pieces.number(expr.data)
+                return pieces.number(expr.data, point=True)
             case "pi":
                 return Piece(r"\pi")
             case "E":
@@ -188,7 +190,9 @@ class _Printer:
         body, below = self.piece(array, at), ", ".join(at)
         if masks:
             test = self.piece(masks[0], at).tex
-            below = test if re.fullmatch(rf"{re.escape(below)} \\ne \S+", test) else f"{below} : {test}"
+            below = (
+                test if re.fullmatch(rf"{re.escape(below)} \\ne \S+", test) else f"{below} : {test}"
+            )
         del self.indices[depth:]
         if expr.op != "mean" or masks:
             return pieces.operator(head, below, body)

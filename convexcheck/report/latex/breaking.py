@@ -91,7 +91,9 @@ def _flat(atom: Atom, after: list[Atom]) -> str:
     head, inside = atom.head, atom.args[0]
     scripted = bool(after) and after[0].head in ("^", "_")
     if head in measure.FRACTIONS:
-        return rf" \Bigl(\bigl({inside}\bigr) / \bigl({atom.args[1]}\bigr)\Bigr)"
+        slashed = rf" \bigl({inside}\bigr) / \bigl({atom.args[1]}\bigr)"
+        alone = not after or after[0].head in {"+", "-", ".", ",", *measure.RELATIONS}
+        return slashed if alone else rf" \Bigl({slashed}\Bigr)"
     if head == r"\sqrt":
         degree = re.match(r"\s*\\sqrt\[(.*?)\]", atom.tex)
         return rf" \bigl({inside}\bigr)^{{1/{degree[1] if degree else 2}}}{{}}"

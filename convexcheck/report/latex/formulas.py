@@ -14,7 +14,7 @@ from convexcheck.kernel.statement import Function
 from convexcheck.kernel.terms import Term
 from convexcheck.report.latex import names, pieces
 from convexcheck.report.latex.as_written import written
-from convexcheck.report.latex.of_terms import TermPrinter
+from convexcheck.report.latex.of_terms import TermPrinter, folded
 from convexcheck.report.latex.pieces import Piece
 
 
@@ -65,7 +65,7 @@ class Notation:
         if isinstance(formula, Expr):
             return written(formula, self)
         if isinstance(formula, Term):
-            return TermPrinter(self).piece(formula)
+            return TermPrinter(self).piece(folded(formula))
         if isinstance(formula, str):
             return pieces.number(fmpq(*map(int, formula.split("/"))))
         if isinstance(formula, float):

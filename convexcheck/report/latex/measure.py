@@ -149,7 +149,11 @@ def widths(row: list[Atom]) -> list[float]:
 def _width(atom: Atom) -> float:
     head, args = atom.head, atom.args
     if head in ("^", "_"):
-        return 0.05 + 0.8 * width(args[0]) - 0.35 * sum(a.head in SIGNS | RELATIONS for a in list(atoms(args[0]))[1:])
+        return (
+            0.05
+            + 0.8 * width(args[0])
+            - 0.35 * sum(a.head in SIGNS | RELATIONS for a in list(atoms(args[0]))[1:])
+        )
     if head in FRACTIONS:
         return 0.25 + max(map(width, args)) * (0.8 if head == r"\tfrac" else 1.0)
     if head in TEXTS or head in WORDS:

@@ -61,7 +61,7 @@ def _letter(letter: str) -> str:
         return _LETTERS[letter]
     if letter.isascii() and letter.isprintable():
         return letter
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{base}}}"
     return f"{{[}}U+{ord(letter):04X}{{]}}"

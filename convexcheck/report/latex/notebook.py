@@ -6,11 +6,14 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 
+from convexcheck.report.latex.document import CLOSING, OPENING
+from convexcheck.report.latex.layout import KINDS
 from convexcheck.report.latex.names import ACCENTS
 
 _MATH = re.compile(r"(\$[^$]*\$|\\\[.*?\\\]|\\begin\{align\*\}.*?\\end\{align\*\})", re.DOTALL)
 _GROUP = r"((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)"
 _ACCENTS = {command: mark for mark, command in ACCENTS.items()}
+_HEADING = re.compile(rf"\\begin\{{({'|'.join(KINDS)})\}}(?:\[\{{(.*)\}}\])?")
 _SYMBOL = r"\\textnormal\{\\ttfamily\\symbol\{(\d+)\}\}"
 
 
@@ -25,19 +28,33 @@ class Typeset(ABC):
         return markdown(self.latex())
 
     def _repr_latex_(self) -> str:
-        return self.latex()
+        """For exports of a notebook, whose preambles know no theorems."""
+        body = _HEADING.sub(
+            lambda m: rf"\textbf{{{m[1].title()}}}{_note(m[2])}.", _body(self.latex())
+        )
+        body = body.replace(r"\begin{proof}", r"\emph{Proof.}").replace(
+            r"\end{proof}", r"$\square$"
+        )
+        return re.sub(rf"\\end\{{({'|'.join(KINDS)})\}}|\\qedhere", "", body).strip()
+
+
+def _body(fragment: str) -> str:
+    return fragment.partition(OPENING)[2].removesuffix(CLOSING)
+
+
+def _note(title: str | None) -> str:
+    return f" ({title})" if title else ""
 
 
 def markdown(fragment: str) -> str:
     """A fragment of `document` as Markdown with formulas."""
-    body = fragment[fragment.index("\n", fragment.index(r"\begingroup")) : fragment.rindex(r"\par")]
     formulas: list[str] = []
 
     def aside(match: re.Match[str]) -> str:
         formulas.append(_formula(match[0]))
         return f"\0{len(formulas) - 1}\0"
 
-    body = _MATH.sub(aside, body)
+    body = _MATH.sub(aside, _body(fragment))
     body = re.sub(r"\\begin\{center\}.*?\\end\{center\}", _table, body, flags=re.DOTALL)
     body = re.sub(r"\0(\d+)\0", lambda match: formulas[int(match[1])], _text(body))
     return re.sub(r"\n{3,}", "\n\n", body).strip() + "\n"
@@ -57,14 +74,11 @@ def _formula(tex: str) -> str:
 def _table(match: re.Match[str]) -> str:
     rows = [line for line in match[0].splitlines() if r"\tabularnewline" in line]
     cells = [row.partition(r"\tabularnewline")[0].split(" & ") for row in rows]
-    cells.insert(1, ["---"] * len(cells[0]))
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells).replace("---", ":-")
+    cells.insert(1, [":-"] * len(cells[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def _text(body: str) -> str:
-    def heading(match: re.Match[str]) -> str:
-        return f"**{match[1].title()}**{f' ({match[2]})' if match[2] else ''}."
-
     body = re.sub(r"\\(allowbreak\{\}|leavevmode|noindent|raggedright|hspace\{0pt\}) ?", "", body)
     body = re.sub(_SYMBOL, lambda match: f"&#{match[1]};", body)
     body = re.sub(r"\\([_%&#{}])|\{([][*])\}", lambda m: f"&#{ord(m[1] or m[2])};", body)
@@ -75,7 +89,7 @@ def _text(body: str) -> str:
     )
     body = body.replace(r"\begin{proof}", "*Proof.*").replace(r"\end{proof}", "∎")
     body = re.sub(r"\\(begin|end)\{itemize\}", "", body).replace(r"\item{}", "-")
-    body = re.sub(r"\\begin\{(\w+)\}(?:\[\{(.*)\}\])?", heading, body)
+    body = _HEADING.sub(lambda match: f"**{match[1].title()}**{_note(match[2])}.", body)
     body = re.sub(r"\\ensuremath\{(\\\w+)\}", r"$\1$", body)
     for command, mark in (("textbf", "**"), ("emph", "*"), ("textit", "*"), (r"text\w+|mbox", "")):
         body = re.sub(rf"\\(?:{command})\{{{_GROUP}\}}", rf"{mark}\1{mark}", body)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from itertools import count
+from typing import Any
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.lines import direction
@@ -33,9 +34,28 @@ def distributed(term: Term) -> Term:
     return terms.add(*(distributed(weight * part) for part in rest.args))
 
 
+def folded(root: Term) -> Term:
+    """Without e^0, log(1) and multiples of 0, which the kernel keeps for the sake of the domain."""
+    done: dict[Term, Term] = {}
+    for term in terms.subterms(root):
+        binds = term.op in terms.BINDERS
+        found = term if binds else terms.rebuild(term, map(done.__getitem__, term.args))
+        if found.op == "call" and found.data in ("exp", "log"):
+            found = {"exp": terms.exp, "log": terms.log}[found.data](found.args[0])
+        done[term] = terms.ZERO if found.op == "mul" and found.args[0] is terms.ZERO else found
+    return done[root]
+
+
 def is_negated(term: Term) -> bool:
     """Is it written with a minus sign in front?"""
     return bool(split_coefficient(term)[0] < 0)
+
+
+def _exponent(term: Term) -> Any:
+    """The exponent of a power, if it is a number, and else 1."""
+    if term.op == "rpow" and term.args[1].op == "num":
+        return term.args[1].data
+    return term.data if term.op == "pow" else 1
 
 
 class TermPrinter:
@@ -64,7 +84,7 @@ class TermPrinter:
             case "add":
                 first = next((arg for arg in args if not is_negated(arg)), args[0])
                 return pieces.total(map(self.piece, [first, *(a for a in args if a is not first)]))
-            case "mul" | "pow" if op == "mul" or term.data < 0:
+            case _ if op == "mul" or _exponent(term) < 0:
                 return self._product(term)
             case "pow" | "rpow":
                 exponent = pieces.number(term.data) if op == "pow" else self.piece(args[1])
@@ -98,7 +118,7 @@ class TermPrinter:
         if inner.op == "call" and inner.data == "exp":
             return terms.exp((term.data or term.args[1]) * inner.args[0])
         if inner.op == "abs" and term.op == "pow" and term.data % 2 == 0:
-            return inner.args[0] ** term.data
+            return terms.power(inner.args[0], term.data)
         return term
 
     def _product(self, term: Term) -> Piece:
@@ -111,10 +131,9 @@ class TermPrinter:
             least = pieces.applied(r"\min", *(self.piece(-arg) for arg in rest.args))
             return least if weight == -1 else pieces.product([pieces.number(-weight), least])
         above, below = [], []
-        named = rest in self.spelling.abbreviations
-        for factor in [rest] if named else sorted(map(self._simpler, factors(rest)), key=self._rank):
-            if factor.op == "pow" and factor.data < 0 and factor not in self.spelling.abbreviations:
-                below.append(self.piece(factor.args[0] ** -factor.data))
+        for factor in [rest] if rest in self.spelling.abbreviations else self._factors(rest):
+            if _exponent(factor) < 0 and factor not in self.spelling.abbreviations:
+                below.append(self.piece(factor.args[0] ** -_exponent(factor)))
             else:
                 above.append(self.piece(factor))
         if not below and weight.q > 1:
@@ -126,6 +145,15 @@ class TermPrinter:
             top = pieces.product([pieces.quotient(top, bottom), *last])
         return pieces.negative(top) if weight < 0 else top
 
+    def _factors(self, product: Term) -> list[Term]:
+        """In the order of writing, with the exponentials joined."""
+        parts, named = list(map(self._simpler, factors(product))), self.spelling.abbreviations
+        growing = [p for p in parts if (p.op, p.data) == ("call", "exp") and p not in named]
+        if len(growing) > 1:
+            whole = terms.exp(terms.add(*(distributed(part.args[0]) for part in growing)))
+            parts = [p for p in parts if p not in growing] + [whole] * (whole is not terms.ONE)
+        return sorted(parts, key=self._rank)
+
     def _rank(self, factor: Term) -> tuple[float, int]:
         """Params, vars, functions, directions, brackets, and last what reaches to its right."""
         base = factor.args[0] if factor.op in ("pow", "rpow") else factor
@@ -134,7 +162,11 @@ class TermPrinter:
         if base in self.spelling.abbreviations:
             return 3, 0
         if base.op == "sym":
-            return 2.5 if base.data.startswith(direction("")) else 1, base.data in self.spelling.variables
+            return 2.5 if base.data.startswith(
+                direction("")
+            ) else 1, base.data in self.spelling.variables
+        if base.op == "call" and base.data != "exp":
+            return 5, 0  # log(a) (b) would read as the logarithm of a product
         return _RANKS.get(base.op, 2), len(base.free) if base.op == "add" else 0
 
     def _cases(self, term: Term) -> Piece:
@@ -195,7 +227,7 @@ class TermPrinter:
         right = terms.add(*(-part for part in summands(term) if is_negated(part)))
         if not left.free and right.free:
             left, right, sign = right, left, turned
-        elif right is terms.ZERO and left.op == "add" and left.free:
+        if right is terms.ZERO and left.op == "add" and left.free:
             right = -terms.add(*(part for part in left.args if not part.free))
             left = left + right
         return Piece(f"{self.piece(left).at(SUM)} {sign} {self.piece(right).at(SUM)}", RELATION)

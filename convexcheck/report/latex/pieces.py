@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 LOGIC, RELATION, SUM, OPERATOR, PRODUCT, FRACTION, POWER, ATOM = range(8)
 RELATIONS = {"<": "<", "<=": r"\le", ">": ">", ">=": r"\ge", "==": "=", "!=": r"\ne"}
 _FENCE = re.compile(r"\\(left|right)(\\[a-zA-Z]+|\\.|[^a-zA-Z])")
-_SHORT_EXPONENT = 24
+_SHORT_EXPONENT, _MOST_ZEROS = 24, 6
 
 
 class Piece(NamedTuple):
@@ -52,21 +52,35 @@ def sized(tex: str) -> str:
     return re.sub(r" +", " ", done + tex[start:]).strip()
 
 
-def number(value: Any) -> Piece:
-    """An integer, a Fraction or an fmpq."""
+def number(value: Any, *, point: bool = False) -> Piece:
+    """An integer, a Fraction or an fmpq, exactly. `point` asks for a decimal, if there is one."""
     top, bottom = int(value.numerator), int(value.denominator)
-    if bottom == 1:
-        return Piece(_digits(top))
+    places = bottom.bit_length()
+    if (point or bottom == 1 or (bottom >= 100 and bottom % 25 == 0)) and 10**places % bottom == 0:
+        return _numeral(top * 10**places // bottom, places)
     size = "t" * (max(abs(top), bottom) < 10_000)
-    return Piece(
-        f"{'-' * (top < 0)}\\{size}frac{{{_digits(abs(top))}}}{{{_digits(bottom)}}}", FRACTION
-    )
+    fraction = f"\\{size}frac{{{_digits(abs(top))}}}{{{_digits(bottom)}}}"
+    return Piece("-" * (top < 0) + fraction, FRACTION)
+
+
+def _numeral(whole: int, places: int) -> Piece:
+    """whole / 10^places, with a power of ten in place of a long run of zeros."""
+    sign, written = "-" * (whole < 0), _digits(abs(whole))
+    digits = written.rstrip("0")
+    exponent = len(written) - len(digits) - places
+    if not digits:
+        return Piece("0")
+    if max(exponent, -exponent - len(digits)) > _MOST_ZEROS:
+        return Piece(sign + scientific(f"{digits}e{exponent}"), PRODUCT)
+    if exponent >= 0:
+        return Piece(sign + digits + "0" * exponent)
+    digits = digits.zfill(1 - exponent)
+    return Piece(f"{sign}{digits[:exponent]}.{digits[exponent:]}")
 
 
 def _digits(value: int) -> str:
-    high, low = divmod(abs(value), 10**4000)  # `str` refuses much longer integers
-    found = _digits(high) + str(low).zfill(4000) if high else str(low)
-    return "-" * (value < 0) + found
+    high, low = divmod(value, 10**4000)  # `str` refuses much longer integers
+    return _digits(high) + str(low).zfill(4000) if high else str(low)
 
 
 def decimal(value: float | Fraction, digits: int = 6) -> str:
@@ -122,23 +136,27 @@ def quotient(above: Piece, below: Piece) -> Piece:
     return Piece(rf"\frac{{{above.tex}}}{{{below.tex}}}", FRACTION)
 
 
-def _inline(tex: str) -> str:
+def inline(tex: str) -> str:
     """The text for a superscript, where a lone fraction reads better with a slash."""
-    return re.sub(
-        r"^(-?)\\t?frac\{([\w\\ ]+|[\w\\ ]+\^\{\w\})\}\{(\d+|\\?[a-zA-Z]+)\}$", r"\1\2/\3", tex
-    )
+    simple = r"(?:[^\W_]| |\\(?!left|right|sum)[a-zA-Z]++|[_^]\{\w+\})"
+    if match := re.fullmatch(
+        rf"(-?)\\t?frac\{{({simple}+)\}}\{{(\d+|\\?[a-zA-Z]+)\}}({simple}*)", tex
+    ):
+        sign, above, below, rest = match.groups()
+        return f"{sign}{(above * (above != '1' or not rest) + rest).strip()}/{below}"
+    return tex
 
 
 def power(base: Piece, exponent: Piece) -> Piece:
     if exponent.tex == r"\tfrac{1}{2}":
         return Piece(rf"\sqrt{{{base.tex}}}", POWER)
     level = POWER if base.tex.endswith(r"^{\star}") else base.level
-    return Piece(f"{Piece(base.tex, level).at(ATOM)}^{{{_inline(exponent.tex)}}}", POWER)
+    return Piece(f"{Piece(base.tex, level).at(ATOM)}^{{{inline(exponent.tex)}}}", POWER)
 
 
 def exponential(exponent: Piece, *, e: bool = True) -> Piece:
     """With `e` false, the letter is not free to stand for Euler's number."""
-    tex = _inline(exponent.tex)
+    tex = inline(exponent.tex)
     if (
         e
         and len(re.sub(r"\\[a-zA-Z]+|[{} ]", "", tex)) < _SHORT_EXPONENT

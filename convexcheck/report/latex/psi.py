@@ -23,9 +23,10 @@ from convexcheck.report.latex import pieces
 from convexcheck.report.latex.calibration import guarantee_blocks
 from convexcheck.report.latex.calibration_numbers import enclosed, exactly
 from convexcheck.report.latex.claims.forms import confirmed, neat
+from convexcheck.report.latex.claims.inequality import Inequality
 from convexcheck.report.latex.claims.proofs import by_machine, proof_of
 from convexcheck.report.latex.claims.scalar import Recorded
-from convexcheck.report.latex.claims.signs import Inequality, argue
+from convexcheck.report.latex.claims.signs import argue
 from convexcheck.report.latex.claims.statements import setting
 from convexcheck.report.latex.claims.writer import TooLong, Writer
 from convexcheck.report.latex.layout import proof, prose, theorem

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from convexcheck.kernel.certificate import check
 from convexcheck.kernel.statement import Function
 from convexcheck.report.finding import Finding
 from convexcheck.report.latex.claims import constants, counterexamples, margins, statements
@@ -12,9 +13,10 @@ from convexcheck.report.latex.claims.summary import summary_table
 from convexcheck.report.latex.claims.writer import Writer
 from convexcheck.report.latex.document import document
 from convexcheck.report.latex.layout import proof, prose, text, theorem
+from convexcheck.verify.outcome import Json
 from convexcheck.verify.reading import deep_recursion
 
-__all__ = ["claims_latex", "finding_blocks", "function_latex"]
+__all__ = ["claims_latex", "finding_blocks", "function_latex", "range_latex"]
 
 _LONGEST_REASON = 400
 
@@ -35,6 +37,20 @@ def claims_latex(
 def function_latex(function: Function, standalone: bool = False, label: str | None = None) -> str:
     """The formula with its domain."""
     return document([prose(statements.setting(Writer(function)))], standalone, label)
+
+
+@deep_recursion()
+def range_latex(certificate: Json, standalone: bool = False, label: str | None = None) -> str:
+    """The values of a param for which a loss is convex, and those for which it is not."""
+    data = certificate["statement"]
+    check(certificate)
+    write = Writer(Function.from_json(data))
+    setting = statements.setting(write)
+    if not data["convex"] and not data["not_convex"]:
+        unknown = f"No value of ${write.notation.name(data['param'])}$ was decided."
+        return document([theorem(setting, unknown, kind="remark")], standalone, label)
+    result, cases = constants.convex_range(write, certificate)
+    return document([theorem(setting, result), proof(cases)], standalone, label)
 
 
 @deep_recursion()
@@ -65,7 +81,11 @@ def _undecided(write: Writer, finding: Finding) -> list[str]:
         found = [f"The {constants.sought(write, claim)} was not determined."]
         if outcome.certificate is not None and outcome.constant is not None:
             span = constants.enclosure(write, claim, outcome.constant)
-            found.append(f"The bounds ${span}$ are certified.")
+            over = constants.scope(write, outcome.certificate)
+            return [
+                f"The {constants.sought(write, claim)}{over} is not known exactly.",
+                f"The bounds ${span}$ are certified.",
+            ]
         return found
     reason = text(outcome.reason[:_LONGEST_REASON])
     return [f"It is not known whether {statements.assertion(write, claim)}: {reason}."]

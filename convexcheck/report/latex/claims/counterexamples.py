@@ -10,6 +10,7 @@ from flint import fmpq
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.lower import lower
 from convexcheck.kernel.points import dual, flattened
 from convexcheck.kernel.statement import Claim, Statement
@@ -17,7 +18,7 @@ from convexcheck.kernel.witness import Violation, confirm
 from convexcheck.report.latex import pieces
 from convexcheck.report.latex.claims import margins, statements
 from convexcheck.report.latex.claims.forms import neat
-from convexcheck.report.latex.claims.writer import TooLong, Writer, norm, tupled
+from convexcheck.report.latex.claims.writer import TooLong, Writer, tupled
 from convexcheck.report.latex.layout import display, listed
 from convexcheck.verify.outcome import Json, Outcome
 
@@ -35,7 +36,7 @@ def worked(write: Writer, statement: Statement, outcome: Outcome) -> list[str]:
         statement = Statement(statement.function, "convex")
     violation = outcome.violation or confirm(statement, witness)
     if "y" in witness:
-        return _at_two_points(write, statement.claim, witness, violation, given)
+        return _at_two_points(_Pair(write, statement.claim, witness), violation, given)
     point = witness["x"]
     given += [f"${write.notation.name(name)} = {_exact(write, point[name])}$" for name in point]
     left, right = ("The left side", "the right side")
@@ -61,7 +62,8 @@ def _number(value: str) -> str:
     """A value of a violation: a rational, inf, a decimal after ~, or a list of such."""
     if value.startswith("["):
         entries = value[1:-1].split(", ")
-        return f"({', '.join([*map(_number, entries[:_MOST_ENTRIES]), *[chr(92) + 'dots'] * (len(entries) > _MOST_ENTRIES)])})"
+        more = [r"\dots"] * (len(entries) > _MOST_ENTRIES)
+        return f"({', '.join([*map(_number, entries[:_MOST_ENTRIES]), *more])})"
     if re.fullmatch(r"-?\d+(/\d+)?", value):
         return pieces.number(fmpq(value)).tex
     return pieces.scientific(value.lstrip("~"))
@@ -76,10 +78,10 @@ def _in_words(value: str) -> str:
 
 
 def _closed_form(write: Writer, values: Json) -> str:
-    """ "= formula" for f at a point of scalars, if that is short and not just a number."""
+    """An equals sign and f at a point of scalars, if that is short and not just a number."""
     if any(isinstance(value, list) for value in values.values()):
         return ""
-    with suppress(TooLong):
+    with suppress(TooLong, Rejected):
         numbers = {terms.sym(name): terms.num(fmpq(value)) for name, value in values.items()}
         term = neat(Cell(frozenset()), terms.substitute(lower(write.function.expr), numbers))
         if term.op != "num" and not term.free and write.width(term) < _SHORT:
@@ -87,65 +89,75 @@ def _closed_form(write: Writer, values: Json) -> str:
     return ""
 
 
-def _at_two_points(
-    write: Writer, claim: Claim, witness: Json, violation: Violation, given: list[str]
-) -> list[str]:
-    f, names = write.f, [x.name for x in write.function.variables]
-    a, b = write.notation.fresh("a", "u", "p"), write.notation.fresh("b", "w", "q")
-    points = {
-        letter: tupled([_exact(write, witness[key][name]) for name in names])
-        for letter, key in ((a, "x"), (b, "y"))
-    }
-    given = [*given, *(f"${letter} = {value}$" for letter, value in points.items())]
-    scalar = [x.shape for x in write.function.variables] == [()]
+class _Pair:
+    """A witness of two points a and b, and perhaps a point m between them."""
 
-    def size(inside: str, p: fmpq | None) -> str:
-        return rf"\lvert {inside} \rvert" if scalar else norm(inside, p)
+    def __init__(self, write: Writer, claim: Claim, witness: Json) -> None:
+        self.write, self.claim, self.witness = write, claim, witness
+        fresh = write.notation.fresh
+        self.a, self.b, self.m = fresh(*"aup"), fresh(*"bwq"), fresh(*"mcr")
+        self.t = fmpq(witness["t"]) if "t" in witness else None
+        self.slope = f"{write.f}'" if write.is_scalar else rf"\nabla {write.f}"
+        self.distance = write.size(f"{self.a} - {self.b}", claim.norm)
 
-    slope = f"{f}'" if scalar else rf"\nabla {f}"
-    distance = size(f"{a} - {b}", claim.norm)
-    labels = {
-        "f(x)": f"{f}({a})",
-        "f(y)": f"{f}({b})",
-        "∇f(x)": f"{slope}({a})",
-        "∇f(y)": f"{slope}({b})",
-    }
-    constant = "" if claim.constant is None else statements.factor(write, claim.constant)
-    if "t" in witness:
-        t = fmpq(witness["t"])
-        m = write.notation.fresh("m", "c", "r")
-        weights = [pieces.number(share).tex for share in (t, 1 - t)]
-        middle = tupled([_exact(write, _mixed(witness["x"][n], witness["y"][n], t)) for n in names])
-        given.append(f"${m} = {weights[0]} {a} + {weights[1]} {b} = {middle}$")
-        labels["f(t x + (1-t) y)"] = f"{f}({m})"
-        average = f"{weights[0]} {f}({a}) + {weights[1]} {f}({b})"
-        allowance = rf"{pieces.number(t * (1 - t) / 2).tex} \cdot {constant} {distance}^2"
-        sides = {
-            "convex": (f"{f}({m})", average),
-            "concave": (f"{f}({m})", average)
-            if violation.relation == "<"
-            else (average, f"{f}({m})"),
-            "strongly_convex": (f"{f}({m})", f"{average} - {allowance}"),
-            "smooth": (rf"\lvert {average} - {f}({m}) \rvert", allowance),
+    def _point(self, values: Json) -> str:
+        return tupled([_exact(self.write, values[x.name]) for x in self.write.function.variables])
+
+    def _average(self, t: fmpq, first: str, second: str) -> str:
+        return f"{pieces.number(t).tex} {first} + {pieces.number(1 - t).tex} {second}"
+
+    def points(self) -> list[str]:
+        x, y = self.witness["x"], self.witness["y"]
+        found = [f"${self.a} = {self._point(x)}$", f"${self.b} = {self._point(y)}$"]
+        if self.t is not None:
+            middle = self._point({name: _mixed(x[name], y[name], self.t) for name in x})
+            found.append(f"${self.m} = {self._average(self.t, self.a, self.b)} = {middle}$")
+        return found
+
+    def value(self, label: str, value: str) -> str:
+        """One of the parts of a violation."""
+        f, key = self.write.f, label[-2]
+        point = {"x": self.a, "y": self.b}.get(key, "")
+        if label.startswith("‖"):
+            name = self.distance
+        elif label.startswith("∇"):
+            name = f"{self.slope}({point})"
+        elif label in ("f(x)", "f(y)"):
+            at = self.witness.get("params", {}) | self.witness[key]
+            name = f"{f}({point})" + (_closed_form(self.write, at) if "~" in value else "")
+        else:
+            name = f"{f}({self.m})"
+        return f"${name} {_sign(value)} {_number(value)}$"
+
+    def sides(self) -> tuple[str, str]:
+        """The side that ought not to be the larger, and the other."""
+        write, claim, t = self.write, self.claim, self.t
+        fa, fb, fm = (f"{write.f}({point})" for point in (self.a, self.b, self.m))
+        constant = "" if claim.constant is None else statements.factor(write, claim.constant)
+        if t is None and claim.kind == "lipschitz":
+            return rf"\lvert {fa} - {fb} \rvert", f"{constant} {self.distance}"
+        if t is None:
+            change = f"{self.slope}({self.a}) - {self.slope}({self.b})"
+            return write.size(change, dual(claim.norm)), f"{constant} {self.distance}"
+        average, share = self._average(t, fa, fb), pieces.number(t * (1 - t) / 2).tex
+        allowance = rf"{share} \cdot {constant} {self.distance}^2"
+        return {
+            "convex": (fm, average),
+            "concave": (average, fm),
+            "strongly_convex": (fm, f"{average} - {allowance}"),
+            "smooth": (rf"\lvert {average} - {fm} \rvert", allowance),
         }[claim.kind]
-    elif claim.kind == "lipschitz":
-        sides = rf"\lvert {f}({a}) - {f}({b}) \rvert", f"{constant} {distance}"
-    else:
-        sides = size(f"{slope}({a}) - {slope}({b})", dual(claim.norm)), f"{constant} {distance}"
-    exact = {
-        label: _closed_form(write, {**witness.get("params", {}), **witness[key]})
-        for label, key in (("f(x)", "x"), ("f(y)", "y"))
-    }
-    values = [
-        f"${labels.get(label, distance)}{exact.get(label, '') * ('~' in value)} {_sign(value)} {_number(value)}$"
-        for label, value in violation.parts
-    ]
+
+
+def _at_two_points(pair: _Pair, violation: Violation, given: list[str]) -> list[str]:
+    values = listed([pair.value(*part) for part in violation.parts])
+    found = [f"Take {listed([*given, *pair.points()])}.", f"Then {values}, but"]
     left, right = violation.left_value, violation.right_value
-    found = [f"Take {listed(given)}.", f"Then {listed(values)},"]
-    if left.endswith("inf"):
-        return [*found, f"but ${m}$ is outside the domain, which is therefore not convex."]
-    line = f"{sides[0]} {_sign(left)} {_number(left)} {violation.relation} {_number(right)} {_sign(right)} {sides[1]}"
-    return [*found, "but", display(line + ".")]
+    if left in ("inf", "-inf"):
+        return [*found, f"${pair.m}$ is outside the domain, which is therefore not convex."]
+    larger, smaller = pair.sides()
+    numbers = f"{_sign(left)} {_number(left)} > {_number(right)} {_sign(right)}"
+    return [*found, display(f"{larger} {numbers} {smaller}.")]
 
 
 def _mixed(x: Any, y: Any, t: fmpq) -> Any:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
@@ -37,8 +38,9 @@ class Evident(NamedTuple):
             for part in total.args if rest is total else [rest]:
                 part = -part if is_negated(part) else part
                 side = self.cell.enclose(part)
-                if side.bounded and side.low == -side.high and side.high.height_bits() < 24:
-                    size = write(terms.num(side.high))
+                high: Any = side.high
+                if side.bounded and side.low == -high and high.height_bits() < 24:
+                    size = write(terms.num(high))
                     facts.append(rf"$\lvert {write(part)} \rvert \le {size}$")
                 elif span := within(write(part), side):
                     facts.append(f"${span}$")
@@ -53,6 +55,7 @@ class Evident(NamedTuple):
         return f"${equation} {SIGNS[self.op]}${self.grounds(write)}"
 
 
+@lru_cache(maxsize=1024)
 def evident(cell: Cell, term: Term, op: str = "ge") -> Evident | None:
     """The simplest form found that shows term >= 0, or term > 0 if `op` is "gt"."""
     if bulk(term) > _MOST_NODES_BEFORE:

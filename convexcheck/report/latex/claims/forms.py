@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from math import comb, gcd, lcm
 
 from flint import fmpq
@@ -29,16 +30,18 @@ def neat(cell: Cell, term: Term) -> Term:
     """The term in factors, unless it is shorter as it stands."""
     with suppress(Rejected):
         form = factored(cell, cell.normal(term))
-        form = min(distributed(form), form, key=bulk)
+        form = min(distributed(form), form, key=lambda way: bulk(way) - 2 * (way is form))
         if term.height and len(cell.normal(term).bottom) == 1:
-            form = min(termwise(cell.normal(term)), form, key=lambda way: bulk(way) + 3 * (way is form))
+            form = min(
+                termwise(cell.normal(term)), form, key=lambda way: bulk(way) + 3 * (way is form)
+            )
         if bulk(form) <= bulk(term) + 2 and confirmed(cell, term, form):
             return form
     return min(distributed(term), term, key=bulk)
 
 
 def factored(cell: Cell, quotient: Quotient) -> Term:
-    """A product of irreducible polynomials, each with whole coefficients, and positive if it can be."""
+    """A product of irreducible polynomials with whole coefficients, positive where they can be."""
     if len(quotient.top) + len(quotient.bottom) > 20 * _MOST_MONOMIALS:
         raise Rejected("too long to factor for a reader")
     scale, parts = _oriented(cell, quotient)
@@ -75,7 +78,8 @@ def _product(scale: fmpq, parts: list[tuple[Term, int]]) -> Term:
 
 def _as_power(term: Term) -> tuple[Term, Term]:
     if term.op == "rpow":
-        return term.args[0], term.args[1]
+        base, inner = _as_power(term.args[0]) if term.args[0].op == "call" else (term.args[0], ONE)
+        return base, inner * term.args[1]
     for part in factors(term.args[0]) if (term.op, term.data) == ("call", "exp") else ():
         if (part.op, part.data) == ("call", "log"):
             return part.args[0], terms.mul(*(f for f in factors(term.args[0]) if f is not part))
@@ -84,7 +88,7 @@ def _as_power(term: Term) -> tuple[Term, Term]:
 
 def _generator(polynomial: Quotient, k: int) -> Term:
     base, root = polynomial.variables[k]
-    return base ** fmpq(1, root)
+    return terms.power(base, fmpq(1, root))
 
 
 def _power(base: Term, k: int) -> Term:
@@ -108,7 +112,7 @@ def termwise(quotient: Quotient) -> Term:
 
 
 def _collections(cell: Cell, polynomial: Quotient) -> Iterator[Term]:
-    """The polynomial expanded, and by powers of each variable with their coefficients in factors."""
+    """The polynomial expanded, and by powers of each variable with factored coefficients."""
     yield _expanded(polynomial)
     if 1 < len(polynomial.variables) <= _MOST_VARIABLES and len(polynomial.top) <= _MOST_MONOMIALS:
         for k in range(len(polynomial.variables)):
@@ -128,7 +132,7 @@ def _collected(cell: Cell, polynomial: Quotient) -> Term:
 
 
 def seen(cell: Cell, term: Term, doubtful: list[Term]) -> int:
-    """The signs that a reader grants the term at a glance, or after a look at the `doubtful` sums."""
+    """The signs that a reader grants at a glance, or after a look at the `doubtful` sums."""
     if term.op == "mul":
         found = POSITIVE
         for arg in term.args:
@@ -197,6 +201,8 @@ def _sum_of_signed(cell: Cell, polynomial: Quotient, depth: int) -> Term | None:
         or len(polynomial.top) > _MOST_MONOMIALS
     ):
         return None
+    if any(polynomial.top(*point) < 0 for point in _samples(cell, polynomial)):
+        return None
     found = []
     for k in range(len(polynomial.variables)):
         for pairs in _expansions(cell, polynomial, k):
@@ -211,8 +217,20 @@ def _sum_of_signed(cell: Cell, polynomial: Quotient, depth: int) -> Term | None:
     return min(found, key=bulk, default=None)
 
 
+def _samples(cell: Cell, polynomial: Quotient) -> Iterator[tuple[fmpq, ...]]:
+    """Points of the box over which the generators range, to give up early at a negative value."""
+    axes = []
+    for variable in polynomial.variables:
+        side = cell.range(*variable)
+        ends = [end for end in (side.low, side.high) if isinstance(end, fmpq)]
+        axes.append(
+            ends + [x for x in map(fmpq, (-50, "-1/2", "1/2", 50)) if side.low < x < side.high]
+        )
+    return product(*axes)
+
+
 def _expansions(cell: Cell, polynomial: Quotient, k: int) -> Iterator[list[tuple[Term, Term]]]:
-    """Coefficients with non-negative weights: a completed square, or powers of distances to ends."""
+    """Coefficients with non-negative weights: a square, or powers of the distances to ends."""
     x = _generator(polynomial, k)
     parts = [polynomial.like(part).term for part in polynomial.coefficients(k)]
     n = len(parts) - 1

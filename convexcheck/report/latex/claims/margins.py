@@ -12,12 +12,14 @@ from convexcheck.kernel.calibration.risks import FAR, Argument
 from convexcheck.kernel.certificate import check
 from convexcheck.kernel.lines import Shown, Step
 from convexcheck.kernel.statement import Statement
-from convexcheck.kernel.terms import ONE, ZERO, negation
+from convexcheck.kernel.terms import ONE, ZERO, Term, negation
 from convexcheck.report.latex.claims.forms import neat
+from convexcheck.report.latex.claims.inequality import Inequality
 from convexcheck.report.latex.claims.proofs import by_machine, proof_of
-from convexcheck.report.latex.claims.signs import Inequality, argue
+from convexcheck.report.latex.claims.signs import argue
 from convexcheck.report.latex.claims.writer import TooLong, Writer
 from convexcheck.report.latex.layout import listed
+from convexcheck.report.latex.pieces import SUM, Piece
 
 KINDS = ("calibrated", "bounds_zero_one")
 
@@ -26,140 +28,131 @@ def proof_of_margin(write: Writer, statement: Statement, proof: Any) -> list[str
     argument: Argument = rules.replay(statement, proof).detail
     found = []
     if argument.convexity is not None:
-        found = proof_of(write, Statement(statement.function, "convex"), proof["convex"])
-    write = write.afresh()
-    write.keep_as_written(unroll=True)
+        convex = proof_of(write, Statement(statement.function, "convex"), proof["convex"])
+        found = [f"First we show that ${write.f}$ is convex.", *convex]
     with suppress(TooLong):
-        if statement.claim.kind == "bounds_zero_one":
-            return _zero_one(write, argument)
-        first = [f"First, ${write.f}$ is convex."] * bool(found)
-        return [*first, *found, *_calibrated(write, argument)]
+        story = _Story(write, argument)
+        return found + (story.calibrated() if statement.claim.kind == KINDS[0] else story.bounds())
     return [by_machine(write)]
 
 
-def _told(write: Writer, argument: Argument, why: str, goal: str, subject: str) -> list[str]:
-    """State a goal in words, and give the proofs that the kernel asked for under that heading."""
-    found = [goal]
-    for use in argument.uses:
-        if isinstance(use, Shown) and use.why == why:
-            found += argue(write.fork(), Inequality(use.cell, use.test, use.proof, subject))
-    return found
-
-
-def _zero_one(write: Writer, argument: Argument) -> list[str]:
-    z = write(argument.margin.z)
-    f = f"{write.f}({z})"
+def miscalibration(write: Writer, given: list[str], q: str, certificate: Any) -> list[str]:
+    """A probability at which scores of the wrong sign do as well as any."""
+    story = _Story(write, check(certificate).detail)
+    given = [*given, f"${story.q} = {write.notation(q)}$"]
+    try:
+        steps = story.rival()
+    except TooLong:
+        steps = [by_machine(write)]
     return [
-        *_told(
-            write,
-            argument,
-            "f >= 1 on the left",
-            rf"For ${z} \le 0$ we have ${f} \ge 1$.",
-            f"{f} - 1",
-        ),
-        *_told(write, argument, "f >= 0 on the right", rf"For ${z} > 0$ we have ${f} \ge 0$.", f),
+        f"Take {listed(given)}, and let ${story.definition}$.",
+        *steps,
+        rf"So scores ${story.z} \le 0$ reach the infimum of ${story.C}$,",
+        rf"though ${story.q} > \tfrac{{1}}{{2}}$.",
     ]
 
 
-def _risk(write: Writer, z: str) -> tuple[str, str, str]:
-    """The letters of the probability and of the risk, and the risk's definition."""
-    q, letter, f = write.notation.fresh("q", r"\eta"), write.notation.fresh("C", "R"), write.f
-    return q, letter, f"{letter}({z}) = {q} {f}({z}) + (1 - {q}) {f}(-{z})"
-
-
-def _leaves(
-    plan: Step, case: tuple[terms.Term, ...] = ()
-) -> Iterator[tuple[tuple[terms.Term, ...], Step]]:
+def _cases(plan: Step, case: tuple[Term, ...] = ()) -> Iterator[tuple[tuple[Term, ...], Step]]:
     if "on" in plan:
-        yield from _leaves(plan["yes"], (*case, plan["on"]))
-        yield from _leaves(plan["no"], (*case, negation(plan["on"])))
+        yield from _cases(plan["yes"], (*case, plan["on"]))
+        yield from _cases(plan["no"], (*case, negation(plan["on"])))
     else:
         yield case, plan
 
 
-def _calibrated(write: Writer, argument: Argument) -> list[str]:
-    margin, f = argument.margin, write.f
-    z = write(margin.z)
-    q, risk, definition = _risk(write, z)
-    found = [rf"By symmetry let $\tfrac{{1}}{{2}} < {q} \le 1$, and let ${definition}$."]
-    for case, plan in _leaves(argument.plan):
-        cell = margin.cell.given(*case)
-        found.append(f"Suppose that {listed([f'${write(test)}$' for test in case])}." * bool(case))
-        lower = f"${risk}({z}) < {f}(0)$ for some ${z} > 0$"
+class _Story:
+    """C is the risk of the score z, if the label is +1 with probability q."""
+
+    def __init__(self, write: Writer, argument: Argument) -> None:
+        self.write, self.argument = write.afresh(), argument
+        self.write.keep_as_written(unroll=True)
+        self.f, self.z = f, z = write.f, write(argument.margin.z)
+        self.q, self.C = (
+            self.write.notation.fresh("q", r"\eta"),
+            self.write.notation.fresh("C", "R"),
+        )
+        self.definition = f"{self.C}({z}) = {self.q} {f}({z}) + (1 - {self.q}) {f}(-{z})"
+
+    def _shown(self, why: str, subject: str, case: tuple[Term, ...] = ()) -> list[str]:
+        """The proofs that the kernel asked for under a heading, in one case of the params."""
+        uses = [use for use in self.argument.uses if isinstance(use, Shown) and use.why == why]
+        return [
+            sentence
+            for use in uses
+            if all(map(use.cell.truth, case))
+            for sentence in argue(
+                self.write.fork(), Inequality(use.cell, use.test, use.proof, subject)
+            )
+        ]
+
+    def bounds(self) -> list[str]:
+        f = f"{self.f}({self.z})"
+        return [
+            rf"For ${self.z} \le 0$ we have ${f} \ge 1$.",
+            *self._shown("f >= 1 on the left", f"{f} - 1"),
+            rf"For ${self.z} > 0$ we have ${f} \ge 0$.",
+            *self._shown("f >= 0 on the right", f),
+        ]
+
+    def calibrated(self) -> list[str]:
+        f, z, C = self.f, self.z, self.C
+        found = [
+            rf"By symmetry let $\tfrac{{1}}{{2}} < {self.q} \le 1$, and let ${self.definition}$."
+        ]
+        for case, plan in _cases(self.argument.plan):
+            tests = listed([f"${self.write(test)}$" for test in case])
+            found += [f"Suppose that {tests}." * bool(case), self._descent(case, plan)]
+            found.append(f"So ${C}({z}) < {f}(0)$ for some ${z} > 0$.")
+            if "floor" in plan:
+                found += self._wrong_side(case, plan)
+            else:
+                found.append(
+                    rf"As ${C}$ is convex, it is at least ${C}(0) = {f}(0)$ for ${z} \le 0$, "
+                    "and so stays above its infimum there."
+                )
+        return found
+
+    def _descent(self, case: tuple[Term, ...], plan: Step) -> str:
+        f, z, q, C, margin = self.f, self.z, self.q, self.C, self.argument.margin
         if plan["descent"] == "slope":
-            slope = write(neat(cell, margin.slope(ONE, ZERO)))
-            found.append(
-                f"As ${f}'(0) = {slope} < 0$, we have ${risk}'(0) = (2{q} - 1) {f}'(0) < 0$, so {lower}."
+            slope = self.write(neat(margin.cell.given(*case), margin.slope(ONE, ZERO)))
+            return f"As ${f}'(0) = {slope} < 0$, we have ${C}'(0) = (2{q} - 1) {f}'(0) < 0$."
+        if plan["descent"] == "sides":
+            right, left = f"{f}'_{{+}}", f"{f}'_{{-}}"
+            return (
+                f"At 0, ${f}$ is continuous and its one-sided slopes satisfy ${right} < 0$ and "
+                rf"${right} \le {left}$. The right slope of ${C}$ there is "
+                f"${q} {right} - (1 - {q}) {left} < 0$."
             )
-        elif plan["descent"] == "sides":
-            found.append(
-                rf"At 0, ${f}$ is continuous and its one-sided slopes satisfy ${f}'_{{+}} < 0$ and ${f}'_{{+}} \le {f}'_{{-}}$. "
-                f"So the right slope of ${risk}$ is ${q} {f}'_{{+}} - (1 - {q}) {f}'_{{-}} < 0$, and {lower}."
-            )
-        else:
-            at = (
-                rf"As ${z} \to \infty$, in the limit,"
-                if plan["score"] == FAR
-                else f"At ${z} = {write(plan['score'])}$"
-            )
-            found.append(
-                rf"{at} we have ${f}({z}) < {f}(0)$ and ${f}({z}) + {f}(-{z}) \le 2 {f}(0)$. So {lower}."
-            )
-        if "floor" not in plan:
-            found.append(
-                rf"As ${risk}$ is convex, it is at least ${risk}(0) = {f}(0)$ for ${z} \le 0$, and so stays above its infimum there."
-            )
-            continue
-        own = argument if not case else Argument(margin, plan, [], None)
+        far = plan["score"] == FAR
+        at = rf"In the limit ${z} \to \infty$" if far else f"At ${z} = {self.write(plan['score'])}$"
+        return rf"{at} we have ${f}({z}) < {f}(0)$ and ${f}({z}) + {f}(-{z}) \le 2 {f}(0)$."
+
+    def _wrong_side(self, case: tuple[Term, ...], plan: Step) -> list[str]:
+        f, z, q, C, write = self.f, self.z, self.q, self.C, self.write.fork()
         bounded = rf"\tfrac{{1}}{{2}} ({f}({z}) + {f}(-{z}))" if plan["even"] else f"{f}({z})"
-        floor = write.notation.piece(plan["floor"])
-        found += _told(
-            write,
-            own,
-            "f >= f(0) on the left",
+        name = terms.sym("'bounded")
+        write.notation.abbreviations[name] = Piece(bounded, SUM)
+        W, H = write.notation.fresh("W", "V"), write.notation.fresh("H", "U")
+        return [
             rf"Next, ${f}({z}) \ge {f}(0)$ for ${z} \le 0$.",
-            f"{f}({z}) - {f}(0)",
-        )
-        found += _told(
-            write,
-            own,
-            "it is bounded below",
+            *self._shown("f >= f(0) on the left", f"{f}({z}) - {f}(0)", case),
             rf"Also ${bounded} \ge {write(plan['floor'])}$ everywhere.",
-            bounded
-            + f" - {write.notation(type(floor)(floor.at(4)))}" * (plan["floor"] is not ZERO),
-        )
-        w, h = write.fork().notation.fresh("W", "V"), write.fork().notation.fresh("H", "U")
-        found.append(
-            rf"Let ${w}$ and ${h}$ be the infima of ${risk}$ over ${z} \le 0$ and over all ${z}$. If ${q} = 1$, then ${w} \ge {f}(0) > {h}$. "
-            rf"Otherwise ${w}$ is finite, and ${q} {risk}({z}) = (1 - {q}) {risk}(-{z}) + (2{q} - 1) {f}({z})$ gives "
-            rf"${q} ({w} - {h}) \ge (2{q} - 1)({f}(0) - {h}) > 0$ unless ${h} = -\infty$. So ${w} > {h}$."
-        )
-    return found
+            *self._shown("it is bounded below", write(name - plan["floor"]), case),
+            rf"Let ${W}$ and ${H}$ be the infima of ${C}$ over ${z} \le 0$ and over all ${z}$.",
+            rf"If ${q} = 1$, then ${W} \ge {f}(0) > {H}$. Otherwise ${W}$ is finite, and",
+            f"${q} {C}({z}) = (1 - {q}) {C}(-{z}) + (2{q} - 1) {f}({z})$ gives",
+            rf"${q} ({W} - {H}) \ge (2{q} - 1)({f}(0) - {H}) > 0$ unless ${H} = -\infty$.",
+            f"So ${W} > {H}$.",
+        ]
 
-
-def miscalibration(
-    write: Writer, given: list[str], probability: str, certificate: Any
-) -> list[str]:
-    """A probability at which scores of the wrong sign do as well as any."""
-    argument: Argument = check(certificate).detail
-    z, rival = write(argument.margin.z), argument.plan["rival"]
-    q, risk, definition = _risk(write, z)
-    found = [
-        f"Take {listed([*given, f'${q} = {write.notation(probability)}$'])}, and let ${definition}$."
-    ]
-    with suppress(TooLong):
+    def rival(self) -> list[str]:
+        f, z, C, rival = self.f, self.z, self.C, self.argument.plan["rival"]
         if rival == rules.MIRROR:
-            gap = f"{write.f}({z}) - {write.f}(-{z})"
-            goal = rf"For ${z} > 0$ we have ${risk}({z}) - {risk}(-{z}) = (2{q} - 1)({gap}) \ge 0$."
+            gap = f"{f}({z}) - {f}(-{z})"
+            goal = rf"{C}({z}) - {C}(-{z}) = (2{self.q} - 1)({gap}) \ge 0"
         else:
-            best = (
-                rf"\lim_{{{z} \to -\infty}} {risk}({z})"
-                if rival == FAR
-                else f"{risk}({write(rival)})"
-            )
-            gap, goal = f"{risk}({z}) - {best}", rf"For ${z} > 0$ we have ${risk}({z}) \ge {best}$."
-        found += _told(write, argument, "no better", goal, gap)
-    return [
-        *found,
-        rf"So scores ${z} \le 0$ reach the infimum of ${risk}$, though ${q} > \tfrac{{1}}{{2}}$.",
-    ]
+            far = rf"\lim_{{{z} \to -\infty}} {C}({z})"
+            best = far if rival == FAR else f"{C}({self.write(rival)})"
+            gap, goal = f"{C}({z}) - {best}", rf"{C}({z}) \ge {best}"
+        return [f"For ${z} > 0$ we have ${goal}$.", *self._shown("no better", gap)]

@@ -9,11 +9,15 @@ from typing import Any
 from convexcheck.kernel import terms
 from convexcheck.kernel.claims import Derivation, Problem, replay
 from convexcheck.kernel.lines import Bounded, Shown, Step
+from convexcheck.kernel.quotients import TooLarge
 from convexcheck.kernel.statement import Claim, Statement
 from convexcheck.kernel.terms import ZERO, Term, negation
 from convexcheck.report.latex.claims import bounds, statements
 from convexcheck.report.latex.claims.evident import SIGNS
-from convexcheck.report.latex.claims.signs import conjunct, establish
+from convexcheck.report.latex.claims.inequality import conjunct
+from convexcheck.report.latex.claims.lines import absorbed, reaches
+from convexcheck.report.latex.claims.qualities import is_flat, is_scalar
+from convexcheck.report.latex.claims.signs import establish
 from convexcheck.report.latex.claims.writer import TooLong, Writer, bulk
 from convexcheck.report.latex.layout import listed
 from convexcheck.report.latex.of_terms import distributed
@@ -35,10 +39,10 @@ def _told(write: Writer, statement: Statement, proof: Any) -> list[str]:
     derivation: Derivation = replay(statement, proof).detail
     write = write.afresh()
     write.keep_as_written(derivation.problem.space.unroll)
-    with suppress(TooLong):
+    with suppress(TooLong, TooLarge):
         if statement.claim.kind == "compare":
             return _comparison(write, derivation)
-        return _planned(write, derivation.problem, derivation.plan, bounds.absorbed(derivation.uses))
+        return _planned(write, derivation.problem, derivation.plan, absorbed(derivation.uses))
     return []
 
 
@@ -83,23 +87,23 @@ def _planned(write: Writer, problem: Problem, plan: Step, uses: list[Shown | Bou
             if use.goal.term is problem.term and list(use.goal.lines.conditions) == plan["set"]:
                 nodes.append(use)
                 targets += then
-            elif use.step["rule"] not in bounds.FLAT:
+            elif not is_flat(use):
                 found += bounds.tell(write, [use])
-                found += [sentence for each in then for sentence in bounds.side_condition(write, each)]
+                found += [sentence for each in then for sentence in reaches(write, each)]
     if found:
         conditions = listed([f"${write(condition)}$" for condition in plan["set"]])
         found.append(f"So the set where {conditions} is convex, and we work in it.")
     found += bounds.tell(write, nodes[::-1], write.f)
     for target in targets:
-        if target.proof or not bounds.is_scalar(nodes[0].goal.lines):
-            found += bounds.side_condition(write, target)
+        if target.proof or not is_scalar(nodes[0].goal.lines):
+            found += reaches(write, target)
     return [*found, _conclusion(write, problem.claim, nodes[0])]
 
 
 def _conclusion(write: Writer, claim: Claim, node: Bounded) -> str:
     """Left out where the sentence before says as much."""
     result = f"${write.f}$ is {statements.quality(write, claim)}."
-    if claim.kind == "lipschitz" and not bounds.is_scalar(node.goal.lines):
+    if claim.kind == "lipschitz" and not is_scalar(node.goal.lines):
         return f"The same holds for $-{write.direction(node.goal.lines)}$, so {result}"
     differentiated = node.step["rule"] in ("line", "seam", "interior") or node.step.get("points")
     return f"Hence {result}" if claim.constant or differentiated or node.bound is not ZERO else ""

@@ -15,7 +15,8 @@ from convexcheck.kernel.signs import prove
 from convexcheck.kernel.terms import ZERO, Term, relation
 from convexcheck.report.latex.claims.evident import Evident, evident
 from convexcheck.report.latex.claims.forms import confirmed, factored, neat, seen
-from convexcheck.report.latex.claims.signs import Inequality, establish
+from convexcheck.report.latex.claims.inequality import Inequality
+from convexcheck.report.latex.claims.signs import establish
 from convexcheck.report.latex.claims.views import View, views
 from convexcheck.report.latex.claims.weights import Weights
 from convexcheck.report.latex.claims.writer import Writer, bulk
@@ -90,7 +91,10 @@ class _Look:
     def cost(self, write: Writer) -> tuple[int, int]:
         forms = {self.form, *(found.form for found in self.gaps.values())}
         natural = self.view is None or getattr(self.view, "head", "") == "tanh"
-        return len(self.hard), sum(map(write.length, forms)) + _A_LETTER * (not natural)
+        mixed = self.view is not None and bool(self.form.free & write.notation.variables)
+        return len(self.hard), sum(map(write.length, forms)) + _A_LETTER * (
+            2 * mixed + (not natural)
+        )
 
 
 def _mentions(term: Term) -> int:

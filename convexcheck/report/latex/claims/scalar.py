@@ -69,7 +69,7 @@ class _Piece:
 
 def _pieces(nodes: Sequence[Bounded], x: Term) -> list[_Piece]:
     """The pieces in the domain, with the bounds that all the nodes give on each."""
-    points, found = nodes[0].step["points"], {}
+    points, found = nodes[0].step["points"], dict[int, _Piece]()
     for node in nodes:
         goal, recorded = node.goal, Recorded(node.uses)
         cells = piece_cells(goal.lines.cell, x, points)
@@ -154,10 +154,11 @@ def _table(heads: list[str], rows: dict[str, list[str]]) -> str:
     array = rf"\begin{{array}}{{c|{'c' * len(heads)}}} {body} \end{{array}}"
     if width(array) < ROOM - 2 and len(rows) <= _MOST_ROWS:
         return display(array)
-    return items(
-        f"for ${span}$, {listed([f'${h} = {cell}$' for h, cell in zip(heads, cells, strict=False)])}."
+    equations = {
+        span: listed([f"${head} = {cell}$" for head, cell in zip(heads, cells, strict=False)])
         for span, cells in rows.items()
-    )
+    }
+    return items(f"for ${span}$, {own}." for span, own in equations.items())
 
 
 def _span(write: Writer, piece: _Piece, x: Term) -> str:
@@ -169,42 +170,40 @@ def _span(write: Writer, piece: _Piece, x: Term) -> str:
 def _joins(
     write: Writer, nodes: Sequence[Bounded], pieces: list[_Piece], name: str, x: Term
 ) -> list[str]:
-    goal, recorded = nodes[0].goal, Recorded(nodes[0].uses)
-    smooth, continuous, others = [], [], []
+    """What happens at the breakpoints. Those of one kind share a sentence."""
+    places: dict[str, list[str]] = {}
     for point in nodes[0].step["points"]:
-        cell = point_cell(goal.lines.cell, x, point)
-        sides = [(p, -1) for p in pieces if p.high is point] + [
-            (p, 1) for p in pieces if p.low is point
-        ]
-        if recorded.is_empty(cell) or not sides:
-            continue
-        place = f"${write(x)} = {write(point)}$"
+        cell = point_cell(nodes[0].goal.lines.cell, x, point)
+        sides = [(p, k) for p in pieces for k, end in ((-1, p.high), (1, p.low)) if end is point]
+        if sides and not Recorded(nodes[0].uses).is_empty(cell):
+            clause = _join(write, nodes, name, cell, point, sides)
+            places.setdefault(clause, []).append(f"${write(x)} = {write(point)}$")
+    return [f"At {listed(own)}, {clause}." for clause, own in places.items()]
 
-        def near(
-            order: int, cell: Cell = cell, point: Term = point, sides: list = sides
-        ) -> list[Term]:
-            found = [limit(cell, p.rate(x, order), x, point, side) for p, side in sides]
-            return [neat(cell, value) for value in found if isinstance(value, Term)]
 
-        if goal.order == 1 or len(sides) == 1:
-            value = terms.substitute(goal.term, {x: point})
-            if goal.order == 1 or len(nodes) == 2 or equal(cell, value, near(0)[0]):
-                continuous.append(place)
-            else:
-                word = "least" if goal.side > 0 else "most"
-                others.append(
-                    f"At the end {place}, ${name}$ is at {word} its limit ${write(near(0)[0])}$."
-                )
-        elif len(nodes) == 2 or equal(cell, *near(1)):
-            smooth.append(place)
-        else:
-            left, right = near(1)
-            way = "up" if goal.side > 0 else "down"
-            others.append(
-                f"At {place}, ${name}$ is continuous and ${name}'$ jumps {way}, from ${write(left)}$ to ${write(right)}$."
-            )
-    return [
-        f"Both ${name}$ and ${name}'$ are continuous at {listed(smooth)}." * bool(smooth),
-        f"At {listed(continuous)}, ${name}$ is continuous." * bool(continuous),
-        *others,
-    ]
+def _join(
+    write: Writer,
+    nodes: Sequence[Bounded],
+    name: str,
+    cell: Cell,
+    point: Term,
+    sides: list[tuple[_Piece, int]],
+) -> str:
+    goal, both_ways = nodes[0].goal, len(nodes) == 2
+    x = lone_variable(goal.lines)
+
+    def limits(order: int) -> list[Term]:
+        found = (limit(cell, piece.rate(x, order), x, point, side) for piece, side in sides)
+        return [neat(cell, value) for value in found if isinstance(value, Term)]
+
+    if goal.order == 1 or len(sides) == 1:
+        value = terms.substitute(goal.term, {x: point})
+        if goal.order == 1 or both_ways or equal(cell, value, *limits(0)):
+            return f"${name}$ is continuous"
+        bound = "least" if goal.side > 0 else "most"
+        return f"where the domain ends, ${name}$ is at {bound} its limit ${write(*limits(0))}$"
+    if both_ways or equal(cell, *limits(1)):
+        return f"both ${name}$ and ${name}'$ are continuous"
+    left, right = map(write, limits(1))
+    way = "up" if goal.side > 0 else "down"
+    return f"${name}$ is continuous and ${name}'$ jumps {way}, from ${left}$ to ${right}$"

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from flint import fmpq
@@ -23,60 +23,19 @@ from convexcheck.kernel.terms import ONE, ZERO, Term, negation, relation
 from convexcheck.report.latex.claims import subdivision
 from convexcheck.report.latex.claims.evident import SIGNS, evident
 from convexcheck.report.latex.claims.forms import confirmed, factored, neat, seen
-from convexcheck.report.latex.claims.views import views
-from convexcheck.report.latex.claims.writer import Writer, within
+from convexcheck.report.latex.claims.inequality import (
+    Inequality,
+    at_a_glance,
+    conjunct,
+    without_detours,
+)
+from convexcheck.report.latex.claims.writer import Writer, bulk, within
 from convexcheck.report.latex.layout import items, listed
-from convexcheck.report.latex.of_terms import summands
+from convexcheck.report.latex.pieces import ATOM, SUM, Piece
 
 Rule = dict[str, Any]
 _KNOWN = {"cauchy_schwarz": "By the Cauchy--Schwarz inequality"}
 _SHORT, _DEEPEST_LIST = 6.0, 3
-
-
-@dataclass(frozen=True)
-class Inequality:
-    """`cell |- test` with the kernel's proof. `subject` is what the text calls the test's term."""
-
-    cell: Cell
-    test: Term
-    proof: Any
-    subject: str = ""
-
-    @property
-    def term(self) -> Term:
-        return self.test.args[0]
-
-    @property
-    def sign(self) -> str:
-        return SIGNS[self.test.op]
-
-
-def at_a_glance(write: Writer, goal: Inequality, lead: str) -> list[str]:
-    """One sentence that starts with `lead` and proves the goal, perhaps after a definition."""
-    if found := evident(goal.cell, goal.term, goal.test.op):
-        return [write.naming(found.form), f"{lead} {found.clause(write, goal.subject)}."]
-    for view in views(goal.cell, goal.term, write):
-        with suppress(Rejected):
-            if found := evident(view.cell, view(goal.term), goal.test.op):
-                inner = write.fork()
-                subject = goal.subject or inner(neat(goal.cell, goal.term))
-                return [view.introduce(inner), f"Then {found.clause(inner, subject)}."]
-    goal = _without_detours(goal)
-    if goal.proof and goal.proof["rule"] == "rewrite" and goal.proof["then"] is None:
-        form = _tidied(goal, goal.proof["to"])
-        subject = goal.subject or write(neat(goal.cell, goal.term))
-        return [write.naming(form), f"{lead} ${subject} = {write(form)} {goal.sign}$."]
-    return []
-
-
-def _tidied(goal: Inequality, form: Term) -> Term:
-    """A certificate's sum of signed terms, with each scalar term in lowest terms."""
-    parts = [part if part.height else neat(goal.cell, part) for part in summands(form)]
-    other = terms.add(*parts)
-    plain = not seen(goal.cell, other, []) & NEGATIVE and goal.cell.truth(
-        relation(goal.test.op, other)
-    )
-    return other if plain else form
 
 
 def argue(write: Writer, goal: Inequality, lead: str = "Indeed") -> list[str]:
@@ -115,7 +74,7 @@ def _letter(write: Writer) -> str:
 
 def followed(write: Writer, goal: Inequality) -> list[str]:
     """The certificate's own proof."""
-    goal = _without_detours(goal)
+    goal = without_detours(goal)
     if goal.proof is None:
         form = neat(goal.cell, goal.term)
         how = "follows from the ranges of its parts and the signs of its coefficients"
@@ -130,24 +89,6 @@ def _equation(left: str, right: str) -> str:
     return right if left in ("", right) else f"{left} = {right}"
 
 
-def _without_detours(goal: Inequality) -> Inequality:
-    """A search may come back to its goal, by steps that a reader can be spared."""
-    best, cell, test, proof = goal, goal.cell, goal.test, goal.proof
-    while proof and test.op in SIGNS:
-        if proof["rule"] == "have" and len(proof["lemmas"]) == 1 and proof["then"] is None:
-            test, proof = proof["lemmas"][0]
-        elif proof["rule"] == "entry":
-            (cell, test), proof = signs.entry_goal(cell, test), proof["then"]
-        elif proof["rule"] == "rewrite" and proof["then"]:
-            test, proof = relation(test.op, proof["to"]), proof["then"]
-            continue
-        else:
-            break
-        if test.op == goal.test.op and equal(cell, test.args[0], goal.term):
-            best = Inequality(cell, test, proof, goal.subject)
-    return best
-
-
 def _have(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     lemmas = [Inequality(goal.cell, test, own) for test, own in proof["lemmas"]]
     if len(lemmas) == 1 and proof["then"] is None and (found := _reduced(write, goal, lemmas[0])):
@@ -156,10 +97,18 @@ def _have(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     for lemma in lemmas:
         if lemma.proof and lemma.proof.get("name") in _KNOWN:
             found.append(f"{_KNOWN[lemma.proof['name']]}, ${write(lemma.test)}$.")
+        elif lemma.test.op == "all" and _is_about_a_maximum(lemma.proof):
+            found.append(f"Note that ${write(lemma.test)}$.")
         elif lemma.test.op in SIGNS or lemma.proof:
             found += establish(write, lemma, "Also" if found else "Note that")
     rich = goal.cell.given(*(lemma.test for lemma in lemmas))
     return found + argue(write, replace(goal, cell=rich, proof=proof["then"]), "Hence")
+
+
+def _is_about_a_maximum(proof: Any) -> bool:
+    """Does it say no more than that a maximum is at least each entry?"""
+    inner = proof and proof["rule"] == "entry" and proof["then"]
+    return bool(inner and inner["rule"] == "attained" and inner["then"] is None)
 
 
 def _reduced(write: Writer, goal: Inequality, lemma: Inequality) -> list[str]:
@@ -174,12 +123,20 @@ def _reduced(write: Writer, goal: Inequality, lemma: Inequality) -> list[str]:
     if ratio is ONE:
         return argue(write, replace(lemma, subject=goal.subject))
     inner, core = write.fork(), neat(cell, lemma.term)
-    named, name = inner.naming(ratio, core), terms.sym("'lemma")
-    letter = inner.notation.spellings[name.data] = _letter(inner)
-    told = (
-        f"We have ${goal.subject} = {inner(ratio * name)}$ with ${letter} = {inner(core)}$, "
-        f"so it is enough that ${letter} {lemma.sign}$."
-    )
+    divided = bulk(core) > bulk(neat(cell, goal.term))  # then the lemma is best told as a quotient
+    named, name = "" if divided else inner.naming(ratio, core), terms.sym("'lemma")
+    letter = _letter(inner)
+    if divided:
+        inner.notation.abbreviations[name] = Piece(
+            goal.subject, SUM if " " in goal.subject else ATOM
+        )
+        told = f"It is enough that ${letter} = {inner(name / ratio)} {lemma.sign}$."
+    else:
+        inner.notation.abbreviations[name] = Piece(letter)
+        told = (
+            f"We have ${goal.subject} = {inner(name * ratio)}$ with ${letter} = {inner(core)}$, "
+            f"so it is enough that ${letter} {lemma.sign}$."
+        )
     return [named, told, *argue(inner, replace(lemma, subject=letter))]
 
 
@@ -194,13 +151,20 @@ def _cases(cell: Cell, proof: Any, path: list[Term]) -> Iterator[tuple[list[Term
 
 
 def _split(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
-    entries = []
-    for path, cell, rest in _cases(goal.cell, proof, []):
+    cases, entries, named, write = list(_cases(goal.cell, proof, [])), [], "", write.fork()
+    if len(goal.subject) > 1 and any(rest for _, _, rest in cases):
+        letter = _letter(write)
+        named, goal = f"Write ${letter} = {goal.subject}$.", replace(goal, subject=letter)
+    for path, cell, rest in cases:
         inner = write.deeper()
         case = listed([f"${inner(condition)}$" for condition in _fewest(goal.cell, path)])
         body = argue(inner, replace(goal, cell=cell, proof=rest), "Then") or ["This is immediate."]
         entries.append(" ".join(filter(None, [f"Let {case}.", *body])))
-    return ["We take cases.", items(entries)] if write.depth < _DEEPEST_LIST else entries
+    return [
+        named,
+        "We take cases.",
+        *([items(entries)] if write.depth < _DEEPEST_LIST else entries),
+    ]
 
 
 def _fewest(cell: Cell, path: list[Term]) -> list[Term]:
@@ -252,7 +216,7 @@ def _monotone(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     wide, span = signs.along_symbol(goal.cell, x)
     end, is_open = (span.low, span.low_open) if side > 0 else (span.high, span.high_open)
     start = limit(wide, goal.term, x, terms.num(end) if isinstance(end, fmpq) else end, side)
-    value = neat(wide.without(x.free), start)
+    value = neat(wide.without(x.free), signs.value_term(start))
     place = write(terms.num(end)) if isinstance(end, fmpq) else "-" * (side > 0) + r"\infty"
     name = goal.subject if len(goal.subject) == 1 else _letter(inner)
     found = [f"Write ${name} = {goal.subject}$." * (name != goal.subject)]
@@ -270,16 +234,6 @@ def _monotone(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     )
     rate = "-" * (side < 0) + rf"\partial_{{{write(x)}}} {name}"
     return found + argue(inner, Inequality(wide.given(smooth), slope, proof["slope"], rate))
-
-
-def conjunct(cell: Cell, whole: Term, part: Term, proof: Any) -> Inequality:
-    """One part of a conjunction, with its share of the proof."""
-    while part is not whole and proof and proof["rule"] == "have":
-        for lemma, own in proof["lemmas"]:
-            if lemma is part:
-                return Inequality(cell, part, own)
-        cell, proof = cell.given(*(lemma for lemma, _ in proof["lemmas"])), proof["then"]
-    return Inequality(cell, part, proof)
 
 
 def _quadratic(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
@@ -315,14 +269,24 @@ def _member(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     return [told, *argue(write, replace(goal, cell=cell, proof=proof["then"]), "Hence")]
 
 
+def _holder(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
+    total, a, b, share = (proof[key] for key in ("sum", "a", "b", "share"))
+    cell = goal.cell.given(signs.holder_goals(total, a, b, share)[1])
+    bound = write(a**share * b ** (1 - share))
+    told = rf"By H\"{{o}}lder's inequality, ${write(total)} \le {bound}$."
+    return [told, *argue(write, replace(goal, cell=cell, proof=proof["then"]), "Hence")]
+
+
 def _attained(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     cell, test = signs.attained(goal.cell, goal.test, proof["top"])
     inner = write.fork()
     told = f"Let ${inner(proof['top'])}$ be attained at ${inner(cell.indices[-1])}$."
-    return [told, *establish(inner, Inequality(cell, test, proof["then"], goal.subject), "Then")]
+    moved = Inequality(cell, test, proof["then"], goal.subject)
+    return [told, *(argue if goal.subject else establish)(inner, moved, "Then")]
 
 
 RULES: dict[str, Callable[[Writer, Inequality, Rule], list[str]]] = {
     "have": _have, "split": _split, "rewrite": _rewrite, "change": _change, "monotone": _monotone,
     "entry": _entry, "member": _member, "attained": _attained, "quadratic": _quadratic,
+    "holder": _holder,
 }  # fmt: skip

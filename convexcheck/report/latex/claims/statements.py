@@ -28,16 +28,12 @@ def factor(write: Writer, expr: Expr) -> str:
     return "" if expr.value == 1 else write.notation(found)
 
 
-def numeral(text: str) -> str:
-    return pieces.scientific(text)
-
-
 def arguments(write: Writer) -> str:
     return ", ".join(write.notation.name(x.name) for x in write.function.variables)
 
 
 def setting(write: Writer) -> str:
-    """ "Let f(z) = ... for z > 0, where ...", with every condition that the domain has."""
+    """The sentence that defines f, with every condition that its domain has."""
     function = write.function
     head = f"{write.f}({arguments(write)})" if function.variables else write.f
     on_vars = [f"${_member(write, x)}$" for x in function.variables]
@@ -95,9 +91,9 @@ def _implied(write: Writer, function: Function) -> list[str]:
 
 def in_norm(write: Writer, claim: Claim) -> str:
     """The words that name the norm, which a scalar does not need."""
-    if claim.kind not in ADJECTIVES or [x.shape for x in write.function.variables] == [()]:
+    if claim.kind not in ADJECTIVES or write.is_scalar:
         return ""
-    return rf" with respect to ${norm(chr(92) + 'cdot', claim.norm)}$"
+    return " with respect to $" + norm(r"\cdot", claim.norm) + "$"
 
 
 def quality(write: Writer, claim: Claim) -> str:
@@ -113,9 +109,8 @@ def quality(write: Writer, claim: Claim) -> str:
     )
 
 
-def comparison(write: Writer, claim: Claim) -> str:
+def comparison(write: Writer, test: Expr) -> str:
     """The comparison, with f in the place of its formula."""
-    assert claim.comparison is not None
     name = Declaration("'f", "var")
     write.notation.spellings[name.name] = f"{write.f}({arguments(write)})"
 
@@ -124,19 +119,19 @@ def comparison(write: Writer, claim: Claim) -> str:
             return Expr("name", data=name)
         return Expr(expr.op, tuple(map(named, expr.args)), expr.shape, expr.data)
 
-    return formula(write, named(claim.comparison))
+    return formula(write, named(test))
 
 
 def assertion(write: Writer, claim: Claim) -> str:
     """The claim as a clause."""
-    if claim.kind == "compare":
-        return f"${comparison(write, claim)}$ throughout the domain"
+    if claim.comparison is not None:
+        return f"${comparison(write, claim.comparison)}$ throughout the domain"
     return f"${write.f}$ is {quality(write, claim)}{in_norm(write, claim)}"
 
 
 def denial(write: Writer, claim: Claim) -> str:
-    if claim.kind == "compare":
-        return f"${comparison(write, claim)}$ does not always hold"
+    if claim.comparison is not None:
+        return f"${comparison(write, claim.comparison)}$ does not always hold"
     always = " in general" * bool(write.function.parameters or write.function.sizes)
     what = "convex" if claim.is_question else quality(write, claim) + in_norm(write, claim)
     return f"${write.f}$ is not {what}{always}"

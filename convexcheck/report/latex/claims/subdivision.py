@@ -46,4 +46,5 @@ def _boxes(write: Writer, cell: Cell, proof: dict[str, Any]) -> str:
         points = [f"${write(terms.num(at))}$" for at in sorted(fmpq(cut[1]) for cut in cuts)]
         return f"{start} on the parts of {spans[0]} that are cut at {listed(points)}."
     parts = "intervals" if len(symbols) == 1 else "boxes"
-    return f"{start} on {len(cuts) + 1} {parts} that cover {listed(spans)}; {write.certificate} lists them."
+    cover = f"{len(cuts) + 1} {parts} that cover {listed(spans)}"
+    return f"{start} on {cover}; {write.certificate} lists them."

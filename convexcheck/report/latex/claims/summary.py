@@ -29,8 +29,8 @@ def summary_table(findings: Sequence[Finding]) -> str:
 def _claim(finding: Finding) -> str:
     claim, ends = finding.statement.claim, finding.outcome.constant
     write = Writer(finding.statement.function)
-    if claim.kind == "compare":
-        return f"${statements.comparison(write, claim)}$"
+    if claim.comparison is not None:
+        return f"${statements.comparison(write, claim.comparison)}$"
     if not claim.is_question:
         return statements.quality(write, claim) + statements.in_norm(write, claim) * (
             claim.norm != 2

@@ -91,7 +91,7 @@ def _moves(term: Term) -> bool:
 
 def _gathered(cell: Cell, term: Term, i: Term) -> Term:
     """Each monomial that is linear in a sum goes under it. So does a constant, given weights."""
-    inside, outside, loose = [], [], []
+    inside, outside, loose = list[Term](), list[Term](), list[Term]()
     for value, monomial in cell.normal(term).monomials():
         own = [f for f in factors(monomial.term) if f.op == "sum" and f.size == i.size]
         if own:

@@ -47,6 +47,7 @@ class Writer:
         self.f = self.notation.fresh("f", r"\ell", "F")
         calls = {part.data for part in walk(function.expr) if part.op == "call"}
         self.hyperbolic = not calls.isdisjoint(("sinh", "cosh", "tanh"))
+        self.is_scalar = [x.shape for x in function.variables] == [()]
         self.depth = 0  # of lists within lists
         self.certificate = "the certificate" + (
             rf" \texttt{{{text(certificate_path)}}}" if certificate_path else ""
@@ -78,6 +79,10 @@ class Writer:
     def call(self, name: str, argument: Term) -> str:
         """A function of the table at a term."""
         return self.notation(call(name, [Piece(self(argument))], self.notation))
+
+    def size(self, inside: str, p: fmpq | None) -> str:
+        """The norm of a point or a direction."""
+        return rf"\lvert {inside} \rvert" if self.is_scalar else norm(inside, p)
 
     def length(self, term: Term) -> int:
         """How much there is to read in a term. Functions and fractions count for more."""
@@ -207,5 +212,5 @@ def within(subject: str, side: Interval) -> str:
     )
     above, below = ("<" if is_open else r"\le" for is_open in (side.low_open, side.high_open))
     if low and not high:
-        return f"{subject} {'>' if side.low_open else chr(92) + 'ge'} {low}"
+        return f"{subject} > {low}" if side.low_open else rf"{subject} \ge {low}"
     return f"{low} {above} " * bool(low) + f"{subject} {below} {high}" if high else ""
