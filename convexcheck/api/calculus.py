@@ -48,7 +48,7 @@ class CalculusMethods:
 
     @deep_recursion()
     def subdifferential(
-        self, values: Mapping[Any, Any] | None = None, /, **named: Any
+        self, values: Any = None, /, **named: Any
     ) -> Subdifferential | SubdifferentialByCases:
         """The set at a point, as in `subdifferential(x=[1, 1, 0], lam=2)`; Clarke's if the loss is
         not convex. If a var or a param is left without a value, it is given by cases.
@@ -56,12 +56,14 @@ class CalculusMethods:
         from convexcheck.api.derivations import subdifferential
 
         if not isinstance(values, Mapping | None):
-            if len(self.function.variables) != 1:
-                raise BadInput("give each var its value by name, as in subdifferential(x=1, y=0)")
-            values = {self.function.variables[0].name: values}
+            variables = [found.name for found in self.function.variables]
+            given = list(values) if len(variables) > 1 and hasattr(values, "__len__") else [values]
+            if len(given) != len(variables):
+                raise BadInput(f"give one value for each of {', '.join(variables)}, or name them")
+            values = dict(zip(variables, given, strict=True))
         names = {symbol: name for name, symbol in self.symbols.items()}
-        given = {names.get(key, str(key)): value for key, value in (values or {}).items()}
-        return subdifferential(self.function, given | named, self.symbols, decide_limited)
+        point = {names.get(key, str(key)): value for key, value in (values or {}).items()}
+        return subdifferential(self.function, point | named, self.symbols, decide_limited)
 
     @deep_recursion()
     def conjugate(self, variable: Any = None) -> Any:

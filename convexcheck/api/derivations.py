@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import Any
@@ -18,9 +19,11 @@ from convexcheck.calculus.values import exact, flat, read_values
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function, Statement
 from convexcheck.report import derive as report
-from convexcheck.report.latex.derive import Page
+from convexcheck.report.latex.derive import Page, derivative_blocks
 from convexcheck.report.latex.document import document
 from convexcheck.report.latex.notebook import Typeset
+from convexcheck.report.latex.subdifferentials import cases_blocks, membership_blocks, point_blocks
+from convexcheck.report.sets import shown
 from convexcheck.report.vectors import as_text
 from convexcheck.subdiff.cases import Symbolic, symbolic
 from convexcheck.subdiff.membership import Inside, Outside, locate
@@ -37,9 +40,9 @@ _MAX_SUBSTITUTED = 200  # entries of the params, if convexity is decided for the
 class _Result(Typeset):
     function: Function
 
+    @abstractmethod
     def blocks(self, page: Page) -> list[str]:
         """The derivation, without the function's definition."""
-        raise NotImplementedError
 
     def latex(self, standalone: bool = False, label: str | None = None) -> str:
         page = Page(self.function)
@@ -70,12 +73,12 @@ class Derivation(_Result):
 
     @property
     def pieces(self) -> list[tuple[Any, Any]]:
-        """The condition and the derivative of each smooth piece, or of the whole if they are many."""
+        """Each smooth piece's condition and derivative. If they are many, the whole is one."""
         pairs = ((piece.region, piece.value) for piece in self._found.pieces)
         return [(in_symbols(a, self._symbols), in_symbols(b, self._symbols)) for a, b in pairs]
 
     def blocks(self, page: Page) -> list[str]:
-        return page.derivative(self._found)
+        return derivative_blocks(page, self._found)
 
     def to_json(self) -> dict[str, Any]:
         return report.derivative_json(self._found, self._at_point)
@@ -163,7 +166,7 @@ class Subdifferential(_Set):
 
     @exactly()
     def blocks(self, page: Page) -> list[str]:
-        return page.point(self._found, self._convexity())
+        return point_blocks(page, self._found, self._convexity())
 
     @exactly()
     def to_json(self) -> dict[str, Any]:
@@ -201,7 +204,7 @@ class Membership(_Result):
         return isinstance(self._found, Inside)
 
     def blocks(self, page: Page) -> list[str]:
-        return page.membership(self._owner._found, self._vector, self._found)
+        return membership_blocks(page, self._owner._found, self._vector, self._found)
 
     def __repr__(self) -> str:
         found = self._found
@@ -210,7 +213,7 @@ class Membership(_Result):
             return "a member: " + " + ".join(f"{_factor(w)}*{_factor(v)}" for w, v in pairs)
         if found.point is None:
             return f"no member: it rises faster than f in the direction {_factor(self.direction)}"
-        value, line = (as_text(sympy_of(side)) for side in (found.value, found.line))
+        value, line = (as_text(shown(side)) for side in (found.value, found.line))
         place = _factor(self.point)
         return f"no member: at y = {place}, f(y) = {value} < {line} = f(x) + <v, y - x>"
 
@@ -259,7 +262,7 @@ class SubdifferentialByCases(_Set):
         raise BadInput("to test a vector, give subdifferential() a value for each var and param")
 
     def blocks(self, page: Page) -> list[str]:
-        return page.cases(self._found, self._convexity())
+        return cases_blocks(page, self._found, self._convexity())
 
     def to_json(self) -> dict[str, Any]:
         return report.cases_json(self._found, self._convexity())

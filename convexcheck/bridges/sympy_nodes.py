@@ -16,6 +16,17 @@ class Total(sp.Sum):  # type: ignore[misc]
         return total
 
 
+class Trace(sp.Trace):  # type: ignore[misc]
+    """A Trace that `doit()` works out once its matrices are explicit, a row of ones among them."""
+
+    def doit(self, **hints: Any) -> Any:
+        product = self.arg.doit(**hints)
+        sizes = [size for matrix in product.atoms(sp.MatrixExpr) for size in matrix.shape]
+        if product.has(sp.MatrixSymbol) or sp.Tuple(*sizes).free_symbols:
+            return Trace(product)
+        return product.as_explicit().doit(**hints).trace()
+
+
 class _OverRange:
     """Arguments: Lambda(index, body) and the number of values that the index takes."""
 

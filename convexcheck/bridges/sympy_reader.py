@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from convexcheck.bridges.sympy_nodes import Every, Largest
 from convexcheck.bridges.sympy_text import Writer
@@ -50,7 +51,7 @@ def from_sympy(
     conditions = [c if isinstance(c, str) else writer.text(_exact(c)) for c in _flatten(where)]
     given = [formula, *_flatten(where)]
     sources = [item for item in given if isinstance(item, sp.Basic | sp.MatrixBase)]
-    var_items, param_items = list(_flatten(vars)), list(_flatten(params))
+    var_items, param_items = _gathered(vars), _gathered(params)
 
     declared = {_declared_name(item, names) for item in (*var_items, *param_items)}
     arrays = [a for a in _arrays(sources) if names.of(a) not in declared]
@@ -118,6 +119,20 @@ def _flatten(items: Any) -> Iterator[Any]:
             yield from _flatten(item)
     else:
         yield items
+
+
+def _gathered(items: Any) -> list[Any]:
+    """What is declared, with an array in place of the list of all its entries."""
+    entries: dict[Any, set[Any]] = {}
+    for item in _flatten(items):
+        array = item.args[0] if isinstance(item, sp.Indexed | MatrixElement) else item
+        if not isinstance(array, str | sp.Basic):
+            raise BadInput(f"{item!r} cannot be declared: give its name as text, or a SymPy symbol")
+        entries.setdefault(array, set()).update([item] * (array is not item))
+    for array, listed in entries.items():
+        if listed and len(listed) != sp.Mul(*(getattr(array, "shape", None) or [sp.oo])):
+            raise BadInput(f"declare {array} as a whole, with its shape, or all of its entries")
+    return list(entries)
 
 
 def _declared_name(item: Any, names: _Names) -> str:

@@ -30,7 +30,7 @@ def in_symbols(result: Any, symbols: Mapping[str, Any]) -> Any:
             return part
         if isinstance(part, sp.Interval):
             return sp.Basic.__new__(sp.Interval, *args)  # its ends are in order already
-        return part.func(*args)
+        return sp.Piecewise(*args, evaluate=False) if part.is_Piecewise else part.func(*args)
 
     return visit(result) if symbols else result
 

@@ -64,6 +64,12 @@ _CALLS = {
 _NAMED_CALLS = frozenset({"log1p", "expm1", "log2", "log10", "logaddexp"})  # of sympy.codegen
 _RECIPROCALS = {sp.sec: sp.cos, sp.csc: sp.sin, sp.sech: sp.cosh, sp.csch: sp.sinh}
 _QUOTIENTS = {sp.cot: (sp.cos, sp.sin), sp.coth: (sp.cosh, sp.sinh)}
+_FORMULAS: dict[Any, Callable[[Any], Any]] = {  # each has the domain of the function itself
+    sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
+    sp.acosh: lambda x: sp.log(x + sp.sqrt(x**2 - 1)),
+    sp.asin: lambda x: 2 * sp.atan(x / (1 + sp.sqrt(1 - x**2))),
+    sp.acos: lambda x: sp.pi / 2 - 2 * sp.atan(x / (1 + sp.sqrt(1 - x**2))),
+}
 
 
 class Writer:
@@ -144,6 +150,8 @@ class Writer:
         if head in _QUOTIENTS:
             above, below = _QUOTIENTS[head]
             return self._write(above(*expr.args) / below(*expr.args))
+        if head in _FORMULAS:
+            return self._write(_FORMULAS[head](*expr.args))
         if head is sp.Heaviside:
             return self._write(expr.rewrite(sp.Piecewise))
         if head is sp.UnevaluatedExpr:
@@ -157,7 +165,7 @@ class Writer:
         if head is MatrixElement:
             places = zip(expr.args[1:], expr.parent.shape, strict=True)
             return self._entry(expr.parent, [index for index, size in places if size != 1])
-        if head is sp.Trace:
+        if isinstance(expr, sp.Trace):
             return self._trace(expr.arg)
         if isinstance(expr, sp.Sum | sp.Product):
             name = "prod" if head is sp.Product else "sum"

@@ -5,20 +5,20 @@
 | a sum of g_i(x_i)               | the sum of g_i*(v_i)                                      |
 | g(norm(x - b, p))               | <b, v> + h*(norm(v, q)), where h is g on [0, inf)         |
 | c max(x + b), c logsumexp(x + b)| -<b, v> on c times the simplex, plus the entropy of v/c   |
-| x'Qx/2, for a positive definite Q | v'Q^-1 v/2                                              |
+| x'Qx/2                          | v'Q^-1 v/2, on the range of Q                             |
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
 
 from convexcheck.bridges.sympy import symbol
-from convexcheck.bridges.sympy_nodes import Every, Largest, Total, every
+from convexcheck.bridges.sympy_nodes import Every, Largest
+from convexcheck.calculus.entries import Entries, Generic, Listed
 from convexcheck.calculus.errors import NoClosedForm
 from convexcheck.calculus.facts import Undetermined
-from convexcheck.calculus.indices import as_power, body_of, range_of, total
+from convexcheck.calculus.indices import as_power, body_of, range_of
 from convexcheck.calculus.legendre import Judge, legendre
 from convexcheck.calculus.norms import dual_order
 from convexcheck.calculus.rules import Differentiator
@@ -35,19 +35,23 @@ def conjugate(function: Function, name: str | None, is_convex: Judge) -> Any:
         raise BadInput(
             f"{name} is a param or a size of this loss; give the new variable another name"
         )
+    if name in setting.moving and len(function.variables) == 1:
+        other = setting.names.fresh("u")
+        return conjugate(function, other, is_convex).xreplace({symbol(other): symbol(name)})
     name = name or setting.names.fresh("u", "v", "y")
     try:
         if setting.is_scalar and not function.variables[0].shape:
             return legendre(setting, symbol(name), is_convex)
         if len(function.variables) == 1 and len(function.variables[0].shape) == 1:
             try:
-                found = _Indexed(Setting(function, written_out=False), name, is_convex).conjugate()
+                indexed = Setting(function, written_out=False)
+                found = _Rules(indexed, Generic(indexed, name), is_convex).conjugate()
                 return _written_out(found) if setting.written_out else found
             except NoClosedForm:
                 if not setting.written_out:
                     raise
         if setting.written_out:
-            return _Listed(setting, name, is_convex).conjugate()
+            return _Rules(setting, Listed(setting, name), is_convex).conjugate()
     except Undetermined as question:
         options = " or ".join(str(sp.And(*option)) for option in question.options)
         raise NoClosedForm(
@@ -66,46 +70,17 @@ def _written_out(expr: Any) -> Any:
     )
 
 
-@dataclass
-class _Vector:
-    """The rules, on entries `xs` with the duals `vs`. A generic entry stands for all of them."""
+class _Rules:
+    """`vs` are the entries of the new variable, less the slopes of the affine term."""
 
-    setting: Setting
-    is_convex: Judge
-    xs: list[Any]
-    vs: list[Any]
-
-    def sum(self, entries: Iterable[Any]) -> Any:
-        return sp.Add(*entries)
-
-    def max(self, entries: Iterable[Any]) -> Any:
-        return sp.Max(*entries, evaluate=False)
-
-    def all(self, tests: Iterable[Any]) -> Any:
-        return sp.And(*tests)
-
-    def entries(self, reduction: Any) -> list[Any] | None:
-        """What a sum or a max runs over, if that is one formula in each coordinate alone."""
-        owners = [[x for x in self.xs if arg.has(x)] for arg in reduction.args]
-        if any(len(own) != 1 for own in owners):
-            return None
-        pairs = list(zip(reduction.args, owners, strict=True))
-        return [reduction.func(*(a for a, own in pairs if own == [x])) for x in self.xs]
-
-    def reductions(self, expr: Any) -> set[Any]:
-        return {part for part in expr.atoms(sp.Add, sp.Max) if all(map(part.has, self.xs))}
-
-    def separated(self, part: Any) -> list[Any] | None:
-        """A summand or a condition, as its share of each coordinate."""
-        own = [x for x in self.xs if part.has(x)]
-        idle = sp.S.Zero if isinstance(part, sp.Expr) else sp.true
-        return [part if x in own else idle for x in self.xs] if len(own) == 1 else None
+    def __init__(self, setting: Setting, axis: Entries, is_convex: Judge) -> None:
+        self.setting, self.axis, self.is_convex = setting, axis, is_convex
+        self.xs, self.vs, self.varies = axis.xs, axis.duals, axis.varies
 
     def conjugate(self) -> Any:
         setting = self.setting
         rules = Differentiator(setting.variables, setting.facts, setting.names)
-        self.varies: Callable[[Any], bool] = rules.varies
-        self.duals, constant, curved = self.vs, sp.S.Zero, []
+        constant, curved = sp.S.Zero, []
         for part in sp.Add.make_args(_distributed(setting.expr, self.varies)):
             rules.needs.clear()
             slopes = [rules(part, x) for x in self.xs] if not part.has(sp.Piecewise) else None
@@ -113,7 +88,7 @@ class _Vector:
                 curved.append(part)
                 continue
             self.vs = [v - slope for v, slope in zip(self.vs, slopes, strict=True)]
-            constant += _at_origin(part, self)
+            constant += _at_origin(part, self.axis)
         tests = [test for test in sp.And.make_args(setting.open_domain) if test != sp.true]
         for rule in (self._separable, self._of_one_reduction, self._quadratic):
             if (found := rule(curved, tests)) is not None:
@@ -138,7 +113,7 @@ class _Vector:
     def _separable(self, curved: list[Any], tests: list[Any]) -> Any:
         masses = {test: self._mass(test) for test in tests}
         tests = [test for test in tests if masses[test] is None]
-        shares, limits = (list(map(self.separated, parts)) for parts in (curved, tests))
+        shares, limits = (list(map(self.axis.separated, parts)) for parts in (curved, tests))
         if None in shares or None in limits:
             return None
         found = []
@@ -148,38 +123,40 @@ class _Vector:
         ends = [_finite(each) for each in found]
         if fixed := [mass for mass in masses.values() if mass is not None]:
             return self._with_mass(ends, fixed[0]) if len(fixed) == 1 else None
-        return _within(self.sum(value for value, _ in ends), self.all(test for _, test in ends))
+        return _within(
+            self.axis.sum(value for value, _ in ends), self.axis.all(test for _, test in ends)
+        )
 
     def _mass(self, test: Any) -> Any:
         """s, if the condition says that the entries sum to an s > 0."""
         for whole, mass in (test.args, test.args[::-1]) if isinstance(test, sp.Eq) else ():
-            plain = isinstance(whole, sp.Add | sp.Sum) and self.entries(whole) == self.xs
+            plain = isinstance(whole, sp.Add | sp.Sum) and self.axis.entries(whole) == self.xs
             if plain and not self.varies(mass) and self.setting.facts.signs(mass) == {1}:
                 return mass
         return None
 
     def _with_mass(self, ends: list[tuple[Any, Any]], mass: Any) -> Any:
-        """The least of mass*t + the sum of g_i*(v_i - t), where g_i* is a wall or an exponential."""
-        pairs = list(zip(ends, self.duals, strict=True))
+        """The least mass*t + sum of g_i*(v_i - t), if each g_i* is a wall or an exponential."""
+        pairs = list(zip(ends, self.axis.duals, strict=True))
         if all(value == 0 and isinstance(test, sp.Le | sp.Ge) for (value, test), _ in pairs):
             gaps = [(test.lts - test.gts, v) for (_, test), v in pairs]
             return (
-                mass * self.max(g for g, _ in gaps)
+                mass * self.axis.max(g for g, _ in gaps)
                 if all(g.diff(v) == 1 for g, v in gaps)
                 else None
             )
         rates = {
             tidy(value.diff(v) / value) if test == sp.true else v for (value, test), v in pairs
         }
-        if len(rates) > 1 or (rate := rates.pop()).has(*self.duals):
+        if len(rates) > 1 or (rate := rates.pop()).has(*self.axis.duals):
             return None
-        weights = self.sum(sp.powsimp(sp.E * rate * value / mass) for value, _ in ends)
+        weights = self.axis.sum(sp.powsimp(sp.E * rate * value / mass) for value, _ in ends)
         return mass * sp.log(weights) / rate
 
     def _of_one_reduction(self, curved: list[Any], tests: list[Any]) -> Any:
         whole, t = sp.Tuple(sp.Add(*curved), *tests), symbol(self.setting.names.fresh("t"))
-        for reduction in sorted(self.reductions(whole), key=sp.default_sort_key):
-            entries = self.entries(reduction)
+        for reduction in sorted(self.axis.reductions(whole), key=sp.default_sort_key):
+            entries = self.axis.entries(reduction)
             if entries is None or self.varies(whole.xreplace({reduction: t})):
                 continue
             is_max = isinstance(reduction, sp.Max | Largest)
@@ -197,7 +174,7 @@ class _Vector:
             return None
         duals = [v / a for v, a in zip(self.vs, slopes, strict=True)]
         starts = [inner.xreplace({x: sp.S.Zero}) for inner, x in zip(inners, self.xs, strict=True)]
-        return duals, self.sum(-b * w for b, w in zip(starts, duals, strict=True))
+        return duals, self.axis.sum(-b * w for b, w in zip(starts, duals, strict=True))
 
     def _radial(self, whole: Any, reduction: Any, entries: list[Any], is_max: bool) -> Any:
         bases, orders = zip(*map(as_power, entries), strict=True)
@@ -210,7 +187,7 @@ class _Vector:
         sizes = [sp.Abs(w, evaluate=False) for w in affine[0]]
         q = sp.S.One if is_max else tidy(dual_order(p))
         powers = (w**q for w in (affine[0] if q.is_even else sizes))
-        dual = self.max(sizes) if q == sp.oo else self.sum(powers) ** (1 / q)
+        dual = self.axis.max(sizes) if q == sp.oo else self.axis.sum(powers) ** (1 / q)
         length, t = sp.Dummy(positive=True), symbol(self.setting.names.fresh("t"))
         formula, *tests = whole.xreplace({reduction: length**p}).xreplace({length: t})
         y = sp.Dummy(nonnegative=True)
@@ -227,9 +204,9 @@ class _Vector:
             return None
         shares = [w / scale for w in affine[0]]
         entropy = (sp.Piecewise((w * sp.log(w), w > 0), (0, True)) for w in shares)
-        signs = self.all(sp.Ge(w, 0, evaluate=False) for w in affine[0])
-        inside = signs & sp.Eq(self.sum(affine[0]), scale, evaluate=False)
-        return _within(affine[1] + (0 if is_max else scale * self.sum(entropy)), inside)
+        signs = self.axis.all(sp.Ge(w, 0, evaluate=False) for w in affine[0])
+        inside = signs & sp.Eq(self.axis.sum(affine[0]), scale, evaluate=False)
+        return _within(affine[1] + (0 if is_max else scale * self.axis.sum(entropy)), inside)
 
     def _quadratic(self, curved: list[Any], tests: list[Any]) -> Any:
         formula = sp.Add(*curved)
@@ -254,63 +231,6 @@ class _Vector:
         return _within(tidy(value), inside)
 
 
-class _Listed(_Vector):
-    def __init__(self, setting: Setting, name: str, is_convex: Judge) -> None:
-        def dual(x: Any) -> Any:
-            own = name if len(setting.variables) == 1 else f"{name}_{getattr(x, 'base', x)}"
-            if not isinstance(x, sp.Indexed):
-                return symbol(own)
-            return sp.IndexedBase(symbol(own), shape=x.base.shape, real=True)[x.indices]
-
-        xs = setting.coordinates
-        super().__init__(setting, is_convex, xs, list(map(dual, xs)))
-
-
-class _Indexed(_Vector):
-    def __init__(self, setting: Setting, name: str, is_convex: Judge) -> None:
-        array, _ = setting.variables[0], setting.expr
-        self.index, self.size = setting.names.index(), array.shape[0]
-        dual = sp.IndexedBase(symbol(name), shape=array.shape, real=True)
-        super().__init__(setting, is_convex, [array[self.index]], [dual[self.index]])
-
-    def sum(self, entries: Iterable[Any]) -> Any:
-        (body,) = entries
-        if body.has(self.index) and body.is_Add:
-            return Total(body, (self.index, 0, self.size - 1))
-        return total(body, self.index, self.size)
-
-    def max(self, entries: Iterable[Any]) -> Any:
-        return Largest(sp.Lambda(self.index, *entries), self.size)
-
-    def all(self, tests: Iterable[Any]) -> Any:
-        return every(self.index, self.size, *tests)
-
-    def entries(self, reduction: Any) -> list[Any] | None:
-        if isinstance(reduction, Every):
-            (index, size), body = (reduction.index, reduction.size), reduction.body
-        else:
-            (index, size), body = range_of(reduction), body_of(reduction)
-        body = body.xreplace({index: self.index})
-        alone = not self.varies(body.xreplace({self.xs[0]: sp.Dummy(real=True)}))
-        return [body] if alone and size == self.size else None
-
-    def reductions(self, expr: Any) -> set[Any]:
-        return set(filter(self.varies, expr.atoms(sp.Sum, Largest)))
-
-    def separated(self, part: Any) -> list[Any] | None:
-        if isinstance(part, Every):
-            return self.entries(part)
-        moving = (
-            [factor for factor in sp.Mul.make_args(part) if self.varies(factor)]
-            if isinstance(part, sp.Expr)
-            else []
-        )
-        if len(moving) != 1 or not isinstance(moving[0], sp.Sum):
-            return None
-        entries = self.entries(moving[0])
-        return None if entries is None else [entries[0] * part / moving[0]]
-
-
 def _distributed(expr: Any, varies: Callable[[Any], bool]) -> Any:
     """As a sum: constant factors go into brackets, and common summands come out of a max."""
     if isinstance(expr, Largest):
@@ -324,7 +244,7 @@ def _distributed(expr: Any, varies: Callable[[Any], bool]) -> Any:
     return sp.Add(*(_distributed(expr / moving[0] * part, varies) for part in moving[0].args))
 
 
-def _at_origin(part: Any, vector: _Vector) -> Any:
+def _at_origin(part: Any, vector: Entries) -> Any:
     entries = [*vector.xs, *filter(vector.varies, part.atoms(sp.Indexed))]
     found = part.xreplace(dict.fromkeys(entries, sp.S.Zero))
     return found.replace(

@@ -94,7 +94,7 @@ def derive(setting: Setting, order: int) -> Derivative:
 
 
 def derivative_at(function: Function, values: Mapping[str, Array], order: int) -> Any:
-    """The value at a point with few entries, or None if the point is not known to be in the region."""
+    """The value at a point of few entries; None if that is not known to be in the region."""
     moving = {name.name for name in function.variables}
     if not moving <= set(values) or not set(function.sizes) <= set(values):
         return None
@@ -115,7 +115,9 @@ def _under_max(kink: Any) -> Any:
 
 
 def _by_regions(values: tuple[Any, ...], pieces: list[Piece]) -> Any:
-    return sp.Piecewise(*zip(values, (piece.region for piece in pieces), strict=True))
+    """Unevaluated: SymPy would multiply the conditions out, which can take minutes."""
+    pairs = zip(values, (piece.region for piece in pieces), strict=True)
+    return sp.Piecewise(*pairs, evaluate=False)
 
 
 def _entrywise(join: Callable[..., Any], *values: Any) -> Any:

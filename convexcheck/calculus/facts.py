@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import sympy as sp
 
 from convexcheck.bridges.sympy import to_term
 from convexcheck.bridges.sympy_nodes import Every, Largest
 from convexcheck.calculus.errors import NoClosedForm
+from convexcheck.calculus.inequalities import Row, feasible, linear, parallel, rows_of
 from convexcheck.kernel.errors import BadInput, Undecided, Undefined
 from convexcheck.kernel.evaluate import Evaluation, sign, surely
 
@@ -24,7 +25,6 @@ ANY, POSITIVE, NONNEGATIVE = frozenset({-1, 0, 1}), frozenset({1}), frozenset({0
 SIGNS_OF = {">": {1}, ">=": {0, 1}, "<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}}
 KINKS = (sp.Abs, sp.sign, sp.Max, sp.Min, sp.Piecewise)
 _KEEP_SIGN = (sp.sign, sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
-_MAX_ROWS = 400
 _MAX_FACTORED = 60  # operations in an expression that is worth factoring
 
 
@@ -64,11 +64,11 @@ def related(difference: Any, signs: Iterable[int]) -> Any:
 
 
 def located(expr: Any, point: Mapping[Any, Any]) -> Any:
-    """The expression at a point. Its comparisons and kinks are left to Arb, not to SymPy's floats."""
-    if expr in point or not expr.args:
-        return point.get(expr, expr)
+    """The expression at a point. Arb decides its comparisons and kinks, not SymPy's floats."""
     if isinstance(expr, sp.MatrixBase):
         return expr.applyfunc(lambda entry: located(entry, point))
+    if expr in point or not expr.args:
+        return point.get(expr, expr)
     args = [located(arg, point) for arg in expr.args]
     if expr.is_Relational or isinstance(expr, sp.Abs | sp.sign | sp.Max | sp.Min):
         if any(arg.has(sp.nan, sp.zoo, sp.I) for arg in args):
@@ -195,30 +195,30 @@ class Facts:
 
     def _by_arithmetic(self, expr: Any) -> Signs:
         """Treat each monomial as an unknown of its own, and see which signs stay feasible."""
-        form = _linear(expr)
-        relations = [(_linear(r.lhs - r.rhs), SIGNS_OF[r.rel_op]) for r in self.about(expr)]
+        form = linear(expr)
+        relations = [(linear(r.lhs - r.rhs), SIGNS_OF[r.rel_op]) for r in self.about(expr)]
         reached, bounds = set(form) - {sp.S.One}, []
         while linked := [pair for pair in relations if not reached.isdisjoint(pair[0])]:
             relations = [pair for pair in relations if pair not in linked]
             bounds += linked
             reached = reached.union(*(pair[0] for pair in linked)) - {sp.S.One}
-        rows = [row for other, signs in bounds for row in _rows(other, signs)]
+        rows = [row for other, signs in bounds for row in rows_of(other, signs)]
         for monomial in sorted(reached, key=sp.default_sort_key):
             rows += self._rows_of_monomial(monomial)
-        found = {s for s in ANY if _feasible(rows + _rows(form, {s}))}
-        nonzero = any(0 not in signs and _parallel(form, other) for other, signs in bounds)
+        found = {s for s in ANY if feasible(rows + rows_of(form, {s}))}
+        nonzero = any(0 not in signs and parallel(form, other) for other, signs in bounds)
         return frozenset(found - {0} if nonzero else found)
 
-    def _rows_of_monomial(self, monomial: Any) -> list["_Row"]:
+    def _rows_of_monomial(self, monomial: Any) -> list[Row]:
         if not monomial.is_number:
-            rows = _rows({monomial: Fraction(1)}, self._by_form(monomial))
+            rows = rows_of({monomial: Fraction(1)}, self._by_form(monomial))
             if isinstance(monomial, sp.Abs | sp.Max):
                 inner = monomial.args + (-monomial.args[0],) * isinstance(monomial, sp.Abs)
-                rows += [_Row(_linear(monomial - arg), False) for arg in inner]
+                rows += [Row(linear(monomial - arg), False) for arg in inner]
             return rows
         near, gap = sp.Rational(str(sp.N(monomial, 20))), sp.Rational(1, 10**12)
         gaps = (monomial - near + gap, near + gap - monomial)
-        return [_Row(_linear(gap), True) for gap in gaps if constant_sign(gap) > 0]
+        return [Row(linear(gap), True) for gap in gaps if constant_sign(gap) > 0]
 
     def about(self, expr: Any) -> Iterator[Any]:
         """The relations, with each one that holds in every entry put at the entries of `expr`."""
@@ -276,46 +276,3 @@ _JOINED: dict[Any, Callable[[int, int], Iterable[int]]] = {
     sp.Max: lambda a, b: [max(a, b)],
     sp.Min: lambda a, b: [min(a, b)],
 }
-
-_Form = dict[Any, Fraction]
-
-
-class _Row(NamedTuple):
-    """form > 0 if strict, else form >= 0."""
-
-    form: _Form
-    strict: bool
-
-
-@lru_cache(maxsize=4096)
-def _linear(expr: Any) -> _Form:
-    small = sp.count_ops(expr) <= _MAX_FACTORED
-    spread = sp.expand_mul(expr, deep=False) if small else expr
-    pairs = spread.as_coefficients_dict().items()
-    return {monomial: Fraction(int(c.p), int(c.q)) for monomial, c in pairs if c}
-
-
-def _parallel(first: _Form, second: _Form) -> bool:
-    return first.keys() == second.keys() and len({first[m] / second[m] for m in first}) == 1
-
-
-def _rows(form: _Form, signs: Iterable[int]) -> list[_Row]:
-    allowed = set(signs)
-    sides = [side for side in (1, -1) if -side not in allowed]
-    return [_Row({m: side * c for m, c in form.items()}, 0 not in allowed) for side in sides]
-
-
-def _feasible(rows: list[_Row]) -> bool:
-    """Fourier-Motzkin elimination. A system that grows too large counts as feasible."""
-    while unknowns := [m for row in rows for m in row.form if m != 1]:
-        unknown = min(unknowns, key=unknowns.count)
-        above = [row for row in rows if row.form.get(unknown, 0) > 0]
-        below = [row for row in rows if row.form.get(unknown, 0) < 0]
-        if len(above) * len(below) > _MAX_ROWS:
-            return True
-        rows = [row for row in rows if unknown not in row.form]
-        for (a, strict_a), (b, strict_b) in product(above, below):
-            mixed = {m: a.get(m, 0) * -b[unknown] + b.get(m, 0) * a[unknown] for m in a | b}
-            rows.append(_Row({m: c for m, c in mixed.items() if c}, strict_a or strict_b))
-    values = [(row.form.get(sp.S.One, 0), row.strict) for row in rows]
-    return all(value > 0 if strict else value >= 0 for value, strict in values)

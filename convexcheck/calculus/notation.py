@@ -5,7 +5,7 @@ from typing import Any
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from convexcheck.bridges.sympy_nodes import Total
+from convexcheck.bridges.sympy_nodes import Total, Trace
 from convexcheck.calculus.indices import Range, body_of, range_of
 
 NO_AXIS: Range = (None, sp.S.One)
@@ -56,7 +56,7 @@ def as_scalar(expr: Any) -> Any:
         if over[0] not in first.free_symbols and first != 1:
             return as_scalar(first) * as_scalar(Total(rest, expr.limits[-1]))
         left = sp.OneMatrix(1, over[1]) if first == 1 else _transposed(as_matrix(first, over))
-        return sp.Trace(_times(left, as_matrix(rest, over)))
+        return Trace(_times(left, as_matrix(rest, over)))
     if not expr.args or isinstance(expr, sp.Sum | sp.Lambda) or not expr.has(sp.Indexed):
         return _elements(expr)
     return _rebuilt(expr, map(as_scalar, expr.args))

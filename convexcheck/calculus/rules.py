@@ -24,7 +24,7 @@ from convexcheck.calculus.indices import (
     range_of,
     total,
 )
-from convexcheck.calculus.tidy import is_zero
+from convexcheck.calculus.joins import contact
 
 
 @dataclass(frozen=True)
@@ -207,8 +207,11 @@ class Differentiator:
 
     def branches(self, expr: Any, place: Place) -> Any:
         """Each branch on its open region, or as written if the slopes meet at every switch."""
+        tests = [condition for _, condition in expr.args]
+        if sp.true not in tests and all(self._open(test) == test for test in tests):
+            return self.piecewise(list(expr.args), place)  # a derivative's own, which are disjoint
         pairs, passed = [], sp.true
-        closed = self.contact(expr, place) > 1
+        closed = contact(expr, place.facts, self.varies) > 1
         for value, condition in expr.args:
             region = (passed & condition).to_nnf()
             if value.is_finite is not False:
@@ -229,7 +232,11 @@ class Differentiator:
 
         def slopes(inner: Place) -> Any:
             found = [(self.derivative(v, inner.under(c)), c) for v, c in pairs if c != sp.false]
-            return sp.Piecewise(*found) if any(slope != 0 for slope, _ in found) else sp.S.Zero
+            if all(slope == 0 for slope, _ in found):
+                return sp.S.Zero
+            return sp.Piecewise(
+                *found, evaluate=all(c.is_Relational or c.is_Atom for _, c in found)
+            )
 
         if place.entrywise or self.free.isdisjoint(place.variable.free_symbols):
             return slopes(place)
@@ -237,47 +244,6 @@ class Differentiator:
         moving = [leaf for leaf in parts if _depends(leaf, place.variable)]
         outers = [slopes(replace(place, variable=leaf, entrywise=True)) for leaf in moving]
         return sp.Add(*(self.chain(o, leaf, place) for o, leaf in zip(outers, moving, strict=True)))
-
-    def contact(self, expr: Any, place: Place) -> int:
-        """2 if values and slopes surely meet at each switch of a Piecewise, 1 if values do, else 0."""
-        order = 2
-        for k, (value, condition) in enumerate(expr.args):
-            switches = [r for r in condition.atoms(sp.Rel) if self.varies(r)]
-            if switches and k + 1 == len(expr.args):
-                return 0
-            for relation in switches:
-                gap = value - sp.Piecewise(*expr.args[k + 1 :])
-                order = min(order, self._contact(gap, relation.lhs - relation.rhs, place))
-        return order
-
-    def _contact(self, gap: Any, switch: Any, place: Place) -> int:
-        kink = next((k for k in switch.atoms(sp.Abs) if self.varies(k)), None)
-        if kink is not None:
-            sides = [{kink: side * kink.args[0]} for side in (1, -1)]
-            return min(self._contact(gap.xreplace(s), switch.xreplace(s), place) for s in sides)
-        on_switch = self._solved(switch, place.facts)
-        if on_switch is None or gap.has(sp.oo, -sp.oo):
-            return 0
-
-        def vanishes(expr: Any) -> bool:
-            return is_zero(place.facts.refined(expr.xreplace(on_switch)))
-
-        if not vanishes(gap):
-            return 0
-        moving = {leaf: sp.Dummy(real=True) for leaf in leaves(gap) if self.varies(leaf)}
-        plain, back = gap.xreplace(moving), {dummy: leaf for leaf, dummy in moving.items()}
-        return 1 + all(vanishes(plain.diff(dummy).xreplace(back)) for dummy in back)
-
-    def _solved(self, switch: Any, facts: Facts) -> dict[Any, Any] | None:
-        """The equation switch = 0, solved for a part in which it is linear."""
-        unknown = sp.Dummy(real=True)
-        for part in (*leaves(switch), *sorted(switch.atoms(sp.Pow), key=sp.default_sort_key)):
-            line = switch.xreplace({part: unknown})
-            if self.varies(part) and line.is_polynomial(unknown):
-                slope = line.diff(unknown)
-                if not slope.has(unknown) and 0 not in facts.signs(slope):
-                    return {part: -line.xreplace({unknown: 0}) / slope}
-        return None
 
     def indexed(self, stem: str, expr: Any, ranges: tuple[Range, ...], **kind: bool) -> Any:
         """A new symbol, with a subscript for each of these indices that occurs in `expr`."""

@@ -89,6 +89,9 @@ class Setting:
         if any(isinstance(size, str) for shape in sized for size in shape):
             return False
         counts = [prod(map(int, shape)) for shape in sized]
+        literal = any(e.op == "list" for e in walk(function.expr))  # it has no vector notation
+        if literal and sum(counts[: len(own)]) <= MAX_DATA:
+            return True
         return has_data or (sum(counts[: len(own)]) <= MAX_WRITTEN_OUT and max(counts) <= MAX_DATA)
 
     def varies(self, term: Term) -> bool:

@@ -19,7 +19,7 @@ def tidy(expr: Any) -> Any:
     """The shortest of the expression as it is, factored, and multiplied out."""
     if isinstance(expr, sp.Piecewise):
         return sp.Piecewise(*((tidy(value), test) for value, test in expr.args), evaluate=False)
-    if expr.is_Atom or expr.has(sp.oo, -sp.oo, sp.nan, sp.zoo):
+    if expr.is_Atom or expr.is_Indexed or expr.has(sp.oo, -sp.oo, sp.nan, sp.zoo):
         return expr
     plain, originals = masked(expr)
     forms = [plain]
@@ -50,10 +50,15 @@ def tidy_inside(expr: Any) -> Any:
     return sp.Mul(*map(tidy_inside, plain)) * (rest if rest.has(sp.KroneckerDelta) else tidy(rest))
 
 
+@lru_cache(maxsize=4096)
 def is_zero(expr: Any) -> bool:
     """True only if the expression cancels to 0."""
     plain, _ = masked(expr)
-    return bool(plain == 0 or (is_small(plain) and sp.cancel(sp.expand(plain)) == 0))
+    if plain.is_Atom or not is_small(plain):
+        return bool(plain == 0)
+    spread = sp.expand(plain)
+    divides = any(power.exp.is_negative for power in spread.atoms(sp.Pow))
+    return bool((sp.cancel(spread) if divides else spread) == 0)
 
 
 def masked(expr: Any) -> tuple[Any, dict[Any, Any]]:

@@ -120,9 +120,11 @@ def point_text(found: PointSet, convexity: str) -> str:
         reason = f"f has no subgradient here: in the direction {way} its slope is -inf"
         return "\n".join([*lines, labelled("∂f", f"{{}}\n{reason}")])
     lines.append(labelled("∂f", f"{as_text(summary.whole)}\n{meaning(convexity, found.exact)}"))
+    least = summary.column(least_norm(found))
     if found.blocks:
-        least = as_text(sp.ImmutableMatrix(least_norm(found)))
-        lines.append(labelled("least", f"{least} has the least norm"))
+        lines.append(labelled("least", f"{as_text(least)} has the least norm"))
+    if sp.Tuple(summary.value, summary.whole, least).has(sp.Float):
+        lines.append(labelled("", "(decimals are rounded)"))
     return "\n".join(lines)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +20,9 @@ from convexcheck.subdiff.blocks import Block, ByRules
 from convexcheck.subdiff.cases import Case
 from convexcheck.subdiff.forms import linear_part
 from convexcheck.subdiff.point import PointSet, as_sympy
-from convexcheck.subdiff.reals import Vector, real, sympy_of
+from convexcheck.subdiff.reals import Real, Vector, real, sympy_of
 
+_LONGEST = 30  # operations in a number
 _MAX_LISTED = 8  # vertices; a set with more is shown as a sum
 _MAX_DENSE = 10  # entries; a longer vector that is mostly 0 is shown by its unit vectors
 
@@ -33,11 +35,21 @@ def meaning(convexity: str, exact: bool) -> str:
             + ("its" if exact else "an outer bound of its")
             + " subdifferential"
         )
-    known = {"refuted": "f is not convex", "sometimes": "f is not convex for some params"}.get(
-        convexity, "f is not known to be convex"
-    )
+    known = {
+        "refuted": "f is not convex",
+        "sometimes": "f is not convex for some values of the parameters",
+    }.get(convexity, "f is not known to be convex")
     what = "Clarke's set" if exact else "an outer bound of Clarke's set"
     return f"{known}, so this is {what}, whose members need not be subgradients"
+
+
+def shown(number: Real) -> Any:
+    """The number, or a decimal if it is too long to read."""
+    return _rounded(sympy_of(number))
+
+
+def _rounded(number: Any) -> Any:
+    return number if number.is_Number or sp.count_ops(number) <= _LONGEST else sp.N(number, 6)
 
 
 @dataclass(frozen=True)
@@ -61,24 +73,23 @@ class Summary:
             for name in function.declarations
             if name.role != "size"
         }
-        self.value = sympy_of(real(found.base.value))
+        self.value = shown(real(found.base.value))
         self.vertices: list[Vector] | None = None
         self.rays: list[Vector] | None = None
-        try:
+        with suppress(NoClosedForm):
             self.vertices, self.rays = found.vertices(), found.rays()
-        except NoClosedForm:
-            pass
 
     def _array(self, array: Array) -> Any:
         return list(map(self._array, array)) if isinstance(array, list) else self.names(array)
 
     def vector(self, vector: Vector) -> Any:
-        size = self.found.size
-        if size > _MAX_DENSE and 2 * len(vector) < size:
-            return sp.Add(
-                *(sympy_of(c) * written("unit", sp.Integer(k)) for k, c in vector.items())
-            )
-        return readable(sp.ImmutableMatrix(as_sympy(vector, size)))
+        return self.column([shown(vector.get(k, 0)) for k in range(self.found.size)])
+
+    def column(self, entries: Sequence[Any]) -> Any:
+        used = {k: _rounded(entry) for k, entry in enumerate(entries) if entry != 0}
+        if len(entries) > _MAX_DENSE and 2 * len(used) < len(entries):
+            return sp.Add(*(c * written("unit", sp.Integer(k)) for k, c in used.items()))
+        return readable(sp.ImmutableMatrix([used.get(k, 0) for k in range(len(entries))]))
 
     @property
     def whole(self) -> Any:
@@ -88,8 +99,8 @@ class Summary:
         if self.found.size == 1:
             low, high = (self.found.support({0: real(terms.num(side))}) for side in (-1, 1))
             ends = (
-                -sp.oo if low is None else sympy_of(-low),
-                sp.oo if high is None else sympy_of(high),
+                -sp.oo if low is None else shown(-low),
+                sp.oo if high is None else shown(high),
             )
             return sp.FiniteSet(ends[0]) if ends[0] == ends[1] else interval(*ends)
         if self.vertices is None or len(self.vertices) > _MAX_LISTED:
@@ -125,7 +136,7 @@ class Summary:
 
     def _summands(self, form: Form) -> list[Any]:
         linear = [self.vector(linear_part(form))] if linear_part(form) else []
-        return linear + [sympy_of(real(form[kink])) * self._kink(kink) for kink in kinks_of(form)]
+        return linear + [shown(real(form[kink])) * self._kink(kink) for kink in kinks_of(form)]
 
     def _form(self, form: Form) -> Any:
         return _plus(self._summands(form) or [self.vector({})])
@@ -137,7 +148,7 @@ class Summary:
         q = rational(kink.order / (kink.order - 1))
         weights = [u[k] for k in range(len(kink.args))]
         sizes = (
-            sympy_of(real(c)) ** (1 - q) * sp.Abs(w, evaluate=False) ** q
+            shown(real(c)) ** (1 - q) * sp.Abs(w, evaluate=False) ** q
             for c, w in zip(kink.scales, weights, strict=True)
         )
         parts = list(zip(weights, kink.args, strict=True))
@@ -161,7 +172,7 @@ class Summary:
             Active(
                 rules.get(tie.term.op, "maximum"),
                 self.names(tie.term),
-                sympy_of(real(tie.value)),
+                shown(real(tie.value)),
                 tuple(map(self.names, tie.active)),
             )
             for tie in model.ties

@@ -6,6 +6,7 @@ becomes an ordinary expression, exp(x)/sum(exp(x)), whose array operations are `
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import sympy as sp
@@ -23,6 +24,7 @@ from convexcheck.calculus.notation import as_matrix, as_scalar
 _KINDS = {
     "matmul": ("{}", "{}", " @ ", r"\,", True),
     "entrywise": ("{}", "{}", "*", r" \odot ", True),
+    "scaled": ("{}", "{}", "*", r"\,", False),
     "transpose": ("{}.T", r"{}^{{\top}}", "", "", True),
     "diag": ("diag({})", r"\operatorname{{diag}}\left({}\right)", "", "", False),
     "sum": ("sum({})", r"\operatorname{{sum}}\left({}\right)", "", "", False),
@@ -54,7 +56,7 @@ class Written(sp.Expr):  # type: ignore[misc]
 
     @property
     def is_infix(self) -> bool:
-        return self.form in ("matmul", "entrywise", "plus")
+        return self.form in ("matmul", "entrywise", "scaled", "plus")
 
     @property
     def precedence(self) -> int:
@@ -63,7 +65,7 @@ class Written(sp.Expr):  # type: ignore[misc]
 
     @property
     def free_symbols(self) -> set[Any]:
-        return {self}  # so that SymPy never takes it for a number
+        return {self}.union(*(arg.free_symbols for arg in self.args[1:]))  # never a number
 
     def _eval_is_extended_nonnegative(self) -> bool | None:
         return True if self.form == "norm" else None
@@ -113,7 +115,12 @@ def _matrix(expr: Any) -> Any:
         return sp.Add(*map(readable, expr.args))
     if isinstance(expr, sp.MatMul):
         scale, factors = expr.as_coeff_matrices()
-        return readable(scale) * _joined("matmul", factors)
+        whole = readable(scale) * _joined("matmul", factors)
+        arrays = [f for f in sp.Mul.make_args(whole) if getattr(f, "form", "") == "matmul"]
+        if len(arrays) != 1 or sp.denom(whole).is_Number:
+            return whole
+        side = -1 if whole.could_extract_minus_sign() else 1  # a long product stays off the bar
+        return side * written("scaled", side * whole / arrays[0], arrays[0])
     if isinstance(expr, sp.HadamardProduct):
         return _joined("entrywise", expr.args)
     if isinstance(expr, ElementwiseApplyFunction):
@@ -140,15 +147,20 @@ def _matrix(expr: Any) -> Any:
 
 def _two_way(branches: Any) -> Any:
     """A choice between 0 and 1 as an indicator. The region of a derivative is stated apart."""
-    tests = {value: test for value, test in branches.args}
+    tests = dict(map(tuple, branches.args))
     if set(tests) == {0, 1} and len(branches.args) == 2 and tests[1] != sp.true:
         return written("indicator", tests[1])
     return sp.Piecewise(*branches.args[:-1], (branches.args[-1].expr, True))
 
 
-def compact(expr: Any) -> Any:
-    """A condition in index notation, with its sums as norms, products and entries of products."""
+def compact(expr: Any, curved: bool = True) -> Any:
+    """Index notation with its sums as norms, products and entries of products.
+
+    Without `curved`, only sums of products of entries are rewritten.
+    """
     if isinstance(expr, sp.Sum) and not expr.has(sp.Piecewise, sp.Lambda):
+        if not curved and not all(f.is_Indexed for f in sp.Mul.make_args(expr.function)):
+            return expr.func(compact(expr.function, curved), *expr.limits)
         ranges = {
             (index, size)
             for entry in expr.atoms(sp.Indexed)
@@ -168,7 +180,9 @@ def compact(expr: Any) -> Any:
     if not expr.has(sp.Sum):
         return expr
     lazy = expr.is_Relational or isinstance(expr, sp.Abs | sp.sign | sp.Max | sp.Min)
-    return expr.func(*map(compact, expr.args), **{"evaluate": False} if lazy else {})
+    return expr.func(
+        *(compact(arg, curved) for arg in expr.args), **{"evaluate": False} if lazy else {}
+    )
 
 
 def _joined(kind: str, factors: Any) -> Any:
@@ -195,6 +209,8 @@ class _Writer(Writer):
 
     def _write(self, expr: Any) -> Text:
         if isinstance(expr, Written):
+            if expr.form == "scaled":
+                return self._write(sp.Mul(*expr.args[1:]))
             if expr.form == "entry":
                 return self._entry(expr.args[1], expr.args[2:])
             if expr.form == "entries":
@@ -205,6 +221,8 @@ class _Writer(Writer):
             inner = between.join(self._write(arg).within(binding) for arg in expr.args[1:])
             own = Binding.SUM if expr.form == "plus" else Binding.PRODUCT
             return Text(whole.format(inner), own if expr.is_infix else Binding.ATOM)
+        if isinstance(expr, sp.Float):
+            return Text(f"{float(expr):.6g}", Binding.PRODUCT if expr < 0 else Binding.ATOM)
         if isinstance(expr, sp.Set):
             return Text(self._set(expr))
         if isinstance(expr, Every):
@@ -214,7 +232,15 @@ class _Writer(Writer):
             body, over, test = expr.args
             names = ", ".join(map(self.text, over))
             return Text(f"sup({self.text(body)} over {names} with {self.text(test)})")
+        if isinstance(expr, sp.Mul) and isinstance(-expr, Written):
+            return Text(f"-{self._write(-expr).within(Binding.PRODUCT)}", Binding.PRODUCT)
         return super()._write(expr)
+
+    def _sum(self, terms: Iterable[Any]) -> Text:
+        """A sum starts with a plus where it can: A @ w - b."""
+        ordered = list(terms)
+        first = next((term for term in ordered if not term.could_extract_minus_sign()), ordered[0])
+        return super()._sum([first, *(term for term in ordered if term is not first)])
 
     def _set(self, found: Any) -> str:
         if isinstance(found, sp.Interval):

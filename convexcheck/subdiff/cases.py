@@ -56,6 +56,8 @@ class Symbolic:
 
 def symbolic(setting: Setting, point: Mapping[Any, Any]) -> Symbolic:
     """`point` gives a value to some of the coordinates."""
+    if point and setting.facts.holds(located(setting.open_domain, point)) is False:
+        raise BadInput("the point is outside the domain")
     if setting.is_scalar:
         try:
             return Symbolic(tuple(_scalar(setting, point)))

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import combinations, islice, product
 from math import comb
 
 import sympy as sp
 
-from convexcheck.bridges.sympy import Translator, to_term
+from convexcheck.bridges.sympy import Translator, formula_text, to_term
 from convexcheck.calculus.errors import NoClosedForm
 from convexcheck.calculus.line import highest
 from convexcheck.calculus.setting import conjuncts, on_line
 from convexcheck.kernel import terms
 from convexcheck.kernel.derivative import derivative
+from convexcheck.kernel.statement import Function, Statement
 from convexcheck.kernel.subgradients.exact import identical
 from convexcheck.kernel.subgradients.suprema import without_roots
 from convexcheck.kernel.terms import Term
@@ -30,26 +32,46 @@ from convexcheck.subdiff.reals import (
     sparse,
     term_of,
 )
+from convexcheck.verify.decide import decide
 
 MAX_FACES = 5000
+_TIMEOUT = 5.0
+_NO_METHOD = (
+    "no method finds where this sup is attained: its body must be linear on a norm ball, or"
+    " convex or quadratic on a closed polytope"
+)
 Row = tuple[Vector, Real]  # an affine function: its slopes and its value at 0
 
 
 def maximisers(sup: Term, point: Mapping[Term, Term]) -> list[dict[Term, Term]]:
-    """Maximisers at which the body's gradients span those at every maximiser."""
-    body, test = sup.args
+    """Points of the set at whose best ones the body's gradients span those at every maximiser."""
+    body, test = without_roots(sup.args[0]), sup.args[1]
     us = [part for part in terms.subterms(body, test) if part.op == "sym" and part.data in sup.data]
     if not test.free <= set(sup.data):
         raise NoClosedForm("Danskin's theorem needs a sup over a set that the vars do not move")
-    slopes = [without_roots(derivative(without_roots(body), x)) for x in point]
     here = terms.substitute(body, point)
-    slopes = [terms.substitute(slope, point) for slope in slopes]
-    if len(us) == 1:
-        return [{us[0]: u} for u in _on_interval(here, test, us[0], slopes)]
-    found = _on_polytope(without_roots(here), test, us)
-    if len(found) > 1 and not all(_affine(slope, us) for slope in slopes):
-        raise NoClosedForm("the sup has several maximisers, and its gradient is curved in them")
+    slopes = [terms.substitute(derivative(body, x), point) for x in point]
+    try:
+        if len(us) == 1:
+            return [{us[0]: u} for u in _on_interval(here, test, us[0], slopes)]
+        found = _best(here, us, *_polytope(test, us))
+        if len(found) > 1 and not all(_affine(slope, us) for slope in slopes):
+            raise NoClosedForm("the sup has many maximisers, and its gradient is curved in them")
+    except NoClosedForm:
+        if not _is_convex(body, tuple(us)):
+            raise
+        found = _distinct(_stationary([({}, ZERO)] * len(us), *_polytope(test, us)))
     return [{u: term_of(best.get(k, ZERO)) for k, u in enumerate(us)} for best in found]
+
+
+@lru_cache(maxsize=64)
+def _is_convex(body: Term, us: tuple[Term, ...]) -> bool:
+    """A body that is convex in u is largest at a vertex, wherever the vars are."""
+    entries = [part for part in terms.subterms(body) if part.op == "sym"]
+    plain = {entry: terms.sym(f"t{k}") for k, entry in enumerate(dict.fromkeys([*us, *entries]))}
+    formula = formula_text(Translator()(terms.substitute(body, plain)))
+    function = Function(formula, [plain[u].data for u in us])
+    return decide(Statement(function, "convex"), _TIMEOUT).verdict == "proved"
 
 
 def _on_interval(body: Term, test: Term, u: Term, slopes: list[Term]) -> list[Term]:
@@ -82,31 +104,55 @@ def _affine(term: Term, us: list[Term]) -> Row | None:
     return (sparse(slopes), real(start)) if plain else None
 
 
-def _on_polytope(body: Term, test: Term, us: list[Term]) -> list[Vector]:
-    """Each vertex of the set where a quadratic is largest is the one stationary point of a face."""
+def _pieces(term: Term, side: int) -> list[Term]:
+    """Terms of which this one is the largest (side 1) or the least (side -1)."""
+    weight, rest = terms.split_coefficient(term)
+    own = side if weight > 0 else -side
+    if rest.op == "add":
+        choices = islice(product(*(_pieces(part, own) for part in rest.args)), MAX_FACES)
+        return [weight * terms.add(*choice) for choice in choices]
+    if rest.op in ("abs", "max") and own > 0:
+        options = rest.args if rest.op == "max" else (rest.args[0], -rest.args[0])
+        return [weight * piece for option in options for piece in _pieces(option, 1)]
+    return [term]
+
+
+def _polytope(test: Term, us: list[Term]) -> tuple[list[Row], list[Row]]:
+    """The affine functions that are 0 on a bounded set, and those that are at least 0."""
     tests = conjuncts(test)
-    rows = [_affine(part.args[0], us) if part.op in ("ge", "eq") else None for part in tests]
-    gradient = [_affine(derivative(body, u), us) for u in us]
-    if None in rows or None in gradient:
-        raise NoClosedForm(
-            "no method finds where this sup is attained: over several entries, its body must be"
-            " linear on a norm ball, or quadratic on a closed polytope"
-        )
-    pairs = list(zip(filter(None, rows), tests, strict=True))
-    equations = [row for row, part in pairs if part.op == "eq"]
-    walls = [row for row, part in pairs if part.op == "ge"]
-    _check_bounded(equations, walls, len(us))
-    if sum(comb(len(walls), k) for k in range(len(us) + 1)) > MAX_FACES:
+    flat = [part.args[0] for part in tests if part.op == "eq"]
+    sides = [piece for part in tests if part.op == "ge" for piece in _pieces(part.args[0], -1)]
+    if sum(comb(len(sides), k) for k in range(len(us) + 1)) > MAX_FACES:
         raise NoClosedForm("the set of this sup has too many faces to search")
+    equations, walls = (
+        [row for term in each if (row := _affine(term, us))] for each in (flat, sides)
+    )
+    if len(equations + walls) < len(flat + sides) or any(t.op not in ("eq", "ge") for t in tests):
+        raise NoClosedForm(_NO_METHOD)
+    _check_bounded(equations, walls, len(us))
+    return equations, walls
+
+
+def _best(body: Term, us: list[Term], equations: list[Row], walls: list[Row]) -> list[Vector]:
+    """Each vertex of the set where a quadratic is largest is the one stationary point of a face."""
+    gradient = [row for u in us if (row := _affine(derivative(body, u), us))]
+    if len(gradient) < len(us):
+        raise NoClosedForm(_NO_METHOD)
     values = [
         (real(terms.substitute(body, {u: term_of(at.get(k, ZERO)) for k, u in enumerate(us)})), at)
-        for at in _stationary(list(filter(None, gradient)), equations, walls)
+        for at in _distinct(_stationary(gradient, equations, walls))
     ]
-    if not values:
-        raise NoClosedForm("the sup runs over an empty set")
     top = max(value for value, _ in values)
-    best = [at for value, at in values if not value < top]
-    return [a for k, a in enumerate(best) if all(mixed((ONE, a), (-ONE, b)) for b in best[:k])]
+    return [at for value, at in values if not value < top]
+
+
+def _distinct(points: Iterable[Vector]) -> list[Vector]:
+    found: list[Vector] = []
+    for point in points:
+        found += [point] * all(mixed((ONE, point), (-ONE, other)) for other in found)
+    if not found:
+        raise NoClosedForm("the sup runs over an empty set")
+    return found
 
 
 def _check_bounded(equations: list[Row], walls: list[Row], size: int) -> None:

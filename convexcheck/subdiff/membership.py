@@ -1,4 +1,4 @@
-"""Is a vector in the set? Find convex weights, or a point that breaks the subgradient inequality."""
+"""Is a vector in the set? Convex weights, or a point that breaks the subgradient inequality."""
 
 from __future__ import annotations
 

@@ -15,6 +15,7 @@ from convexcheck.bridges.sympy_nodes import Every, Largest, Supremum, Total
 from convexcheck.calculus.errors import NoClosedForm
 from convexcheck.calculus.facts import related
 from convexcheck.calculus.indices import Range, powers_of, total
+from convexcheck.calculus.joins import contact
 from convexcheck.calculus.norms import dual_order
 from convexcheck.calculus.rules import Differentiator, Place
 from convexcheck.calculus.setting import Setting
@@ -133,10 +134,10 @@ class Subdifferentiator(Differentiator):
         finite = [pair for pair in expr.args if pair.expr.is_finite is not False]
         if len(finite) == 1:  # its condition is part of the domain
             return self.derivative(finite[0].expr, place)
-        contact, (a, test) = self.contact(expr, place), expr.args[0]
-        if contact > 1:
+        meet, (a, test) = contact(expr, place.facts, self.varies), expr.args[0]
+        if meet > 1:
             return super().branches(expr, place)
-        if contact == 0 or not test.is_Relational or test.rel_op in ("==", "!="):
+        if meet == 0 or not test.is_Relational or test.rel_op in ("==", "!="):
             raise NoClosedForm("the branches of the formula may not meet; give a point")
         b = sp.Piecewise(*expr.args[1:])
         return self._either("branches", expr, test.gts - test.lts, (a, b), place)

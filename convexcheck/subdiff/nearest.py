@@ -43,7 +43,7 @@ def nearest(
     points = (atom for atom in extremes(target) if not atom.is_ray)
     mixture = [(ONE, max(points, key=lambda atom: dot(atom.vector, target)))]
     while (towards := gap(target, mixture)) and not enough(towards):
-        level = dot(total(mixture), towards)
+        level = next(dot(atom.vector, towards) for _, atom in mixture if not atom.is_ray)
         gains = [
             (dot(a.vector, towards) - (0 if a.is_ray else level), a) for a in extremes(towards)
         ]
@@ -65,11 +65,15 @@ def _settled(mixture: Mixture, target: Vector) -> Mixture:
         if solved is None:
             raise NoClosedForm("the constants of this set are too involved to compare")
         pairs = list(zip((weight for weight, _ in mixture), solved[0], strict=False))
-        step = min((old / (old - new) for old, new in pairs if new < 0), default=ONE)
-        weights = [old + step * (new - old) for old, new in pairs]
-        mixture = [(weight, atom) for weight, atom in zip(weights, atoms, strict=True) if weight]
-        if not step < 1:
-            return mixture
+        limits = {k: old / (old - new) for k, (old, new) in enumerate(pairs) if new < 0}
+        if not limits:
+            return [(new, atom) for (_, new), atom in zip(pairs, atoms, strict=True) if new]
+        first = min(limits, key=limits.__getitem__)
+        mixture = [
+            (old + limits[first] * (new - old), atoms[k])
+            for k, (old, new) in enumerate(pairs)
+            if k != first
+        ]
 
 
 def nearest_among(atoms: Sequence[Atom], target: Vector) -> Mixture:
@@ -84,8 +88,15 @@ def outside(atoms: Sequence[Atom], target: Vector) -> Vector:
 def irredundant(atoms: Iterable[Atom]) -> list[Atom]:
     """Atoms with the same hull, none of which the others give."""
     kept = list(atoms)
+    centre = mixed(*((ONE / len(kept), atom.vector) for atom in kept))
     for atom in reversed(list(kept)):
         others = [other for other in kept if other is not atom]
+        away = mixed((ONE, atom.vector), (-ONE, centre))
+        reach = dot(atom.vector, away)
+        if not atom.is_ray and all(
+            dot(o.vector, away) < (0 if o.is_ray else reach) for o in others
+        ):
+            continue  # it stands out from the centre
         if atom.is_ray:
             needed = outside([Atom({}), *(other for other in others if other.is_ray)], atom.vector)
         elif all(other.is_ray for other in others):

@@ -136,7 +136,7 @@ def _by_limits(base: Model) -> PointSet:
 
 
 def _cliff(base: Model) -> Vector | None:
-    """A direction with the slope -inf, which no subgradient allows: an axis, or within a simplex."""
+    """A direction of slope -inf, which no subgradient allows: on an axis, or in a simplex."""
     axes = range(min(len(base.point), _MAX_LINES))
     bare = [k for k, at in enumerate(base.point.values()) if at is terms.ZERO]
     trades = [{j: ONE, k: -ONE} for j, k in permutations(axes, 2) if j in bare and k not in bare]

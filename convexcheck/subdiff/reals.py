@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-import sympy as sp
-from flint import fmpq, fmpq_mat
+from flint import ctx, fmpq, fmpq_mat
 
 from convexcheck.bridges.sympy import rational, to_sympy
 from convexcheck.calculus.tidy import tidy
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.evaluate import Evaluation
 from convexcheck.kernel.quotients import TooLarge
 from convexcheck.kernel.subgradients import exact
 from convexcheck.kernel.terms import Term
@@ -19,6 +21,7 @@ from convexcheck.kernel.terms import Term
 Real = Any  # an fmpq, which is fast, or else an Irrational
 Vector = dict[int, Real]  # by coordinate, without its zeros
 ZERO, ONE = fmpq(0), fmpq(1)
+_MAX_ATOMS = 4  # roots and function values in a constant that gets a common denominator
 
 
 class Irrational:
@@ -67,13 +70,17 @@ class Irrational:
 
 
 def real(constant: Term) -> Real:
-    """A constant as one fraction, so that arithmetic on it does not swell. 0 is always an fmpq."""
-    if constant.op != "num":
-        try:
-            constant = exact.folded(Cell(frozenset()).normal(constant).term)
-        except TooLarge:
-            constant = exact.folded(constant)
+    """A short constant as one fraction, so that arithmetic does not swell it. 0 is an fmpq."""
+    if constant.op != "num" and _is_short(constant):
+        with suppress(TooLarge):
+            constant = Cell(frozenset()).normal(constant).term
+    constant = exact.folded(constant)
     return constant.data if constant.op == "num" else Irrational(constant)
+
+
+def _is_short(constant: Term) -> bool:
+    atoms = (part for part in terms.subterms(constant) if part.op in ("call", "rpow"))
+    return len(list(islice(atoms, _MAX_ATOMS + 1))) <= _MAX_ATOMS
 
 
 def term_of(number: Real) -> Term:
@@ -81,7 +88,9 @@ def term_of(number: Real) -> Term:
 
 
 def sympy_of(number: Real) -> Any:
-    return tidy(to_sympy(number.term)) if isinstance(number, Irrational) else rational(fmpq(number))
+    if not isinstance(number, Irrational):
+        return rational(fmpq(number))
+    return tidy(to_sympy(number.term)) if _is_short(number.term) else to_sympy(number.term)
 
 
 def raised(number: Real, exponent: fmpq) -> Real:
@@ -89,9 +98,15 @@ def raised(number: Real, exponent: fmpq) -> Real:
 
 
 def rounded(number: Real, bits: int) -> fmpq:
-    """A multiple of 2^-bits that is next to the number."""
-    value = sp.N(to_sympy(term_of(number)) * 2**bits, bits // 3 + 30)
-    return fmpq(int(value), 2**bits)
+    """The number, rounded towards 0 to a multiple of 2^-bits."""
+    with ctx.workprec(2 * bits + 128):
+        value = Evaluation({}).value(term_of(number)) * 2**bits
+        size = (
+            abs(value).floor()
+            if isinstance(value, fmpq)
+            else abs(value.mid()).floor().unique_fmpz()
+        )
+    return fmpq(-size if value < 0 else size, 2**bits)
 
 
 def dot(a: Mapping[int, Real], b: Mapping[int, Real]) -> Real:

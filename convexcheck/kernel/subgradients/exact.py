@@ -22,6 +22,7 @@ def identical(a: Term, b: Term) -> bool:
 
 def sign(constant: Term) -> int:
     """Raises Undecided if neither Arb nor the normal form settles it."""
+    constant = spread(constant)
     if constant.op == "num":
         return evaluate.sign(constant.data)
     try:
@@ -32,8 +33,17 @@ def sign(constant: Term) -> int:
     return surely(lambda: evaluate.sign(Evaluation({}).value(constant)))
 
 
+def spread(term: Term) -> Term:
+    """With numbers multiplied into sums, so that like terms cancel without a common denominator."""
+    weight, rest = terms.split_coefficient(term)
+    if rest.op != "add":
+        return term
+    return terms.add(*(spread(weight * part) for part in rest.args))
+
+
 def folded(constant: Term) -> Term:
     """A defined constant as a number, if it evaluates to one."""
+    constant = spread(constant)
     if constant.op == "num":
         return constant
     try:

@@ -165,6 +165,9 @@ class Model:
         return {Kink(self._kinks, kind, tuple(args), straight, **more): ONE}
 
     def _largest(self, term: Term, options: list[Term]) -> Jet:
+        if not term.free:  # a constant has no slope, so a tie need not be decided
+            value = folded(terms.maximum(*(self.jet(option).value for option in options)))
+            return Jet(value, {}, value, True)
         active = options[:1]
         for option in options[1:]:
             side = sign(self.jet(option).value - self.jet(active[0]).value)

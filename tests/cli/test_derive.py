@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+
+def test_a_tie_of_three(cli, snapshot):
+    run = cli("derive", "max(x, y, x*y)", "--at", "x=1", "--at", "y=1")
+    assert run.code == 0
+    snapshot(run.out)
+
+
+def test_vector_notation(cli, snapshot):
+    declarations = ["--var", "w[n]", "--param", "A[m,n]", "--param", "b[m]", "--where", "lam > 0"]
+    snapshot(cli("derive", "norm(A@w - b)^2/2 + lam*norm(w, 1)", *declarations).out)
+
+
+def test_json_at_a_kink(cli):
+    run = cli("derive", "norm(x, inf)", "--var", "x[n]", "--at", "x=5,1,5,-5", "--json")
+    found = json.loads(run.out)
+    assert (found["schema"], found["unknown"], found["gradient"]["at_point"]) == (1, {}, None)
+    assert found["subdifferential"]["min_norm"] == ["1/3", "0", "1/3", "-1/3"]
+    assert found["subdifferential"]["kind"] == "subdifferential"
+
+
+def test_json_at_a_smooth_point(cli):
+    run = cli("derive", "a*x^2*y", "--param", "a", "--json", "--at=a=1/2", "--at=x=3", "--at=y=-1")
+    found = json.loads(run.out)
+    assert found["gradient"]["value"] == ["x*y", "x^2/2"]
+    assert found["hessian"]["at_point"] == [["-1", "3"], ["3", "0"]]
+    assert found["subdifferential"]["vertices"] == [["-3", "9/2"]]
+
+
+def test_what_cannot_be_derived_is_unknown_and_the_rest_is_printed(cli):
+    run = cli("derive", 'sup(u*x - exp(u), over="u", where=["0 <= u <= 1"])', "--at", "x=2")
+    assert run.code == 3
+    assert "Hessian  unknown: " in run.out and "{log(2)}" in run.out
+
+
+def test_the_time_limit(cli):
+    run = cli("derive", "abs(x)", "--timeout", "1e-6", "--json")
+    assert run.code == 3 and "hessian" in json.loads(run.out)["unknown"]
+
+
+def test_latex(cli, tmp_path):
+    file = tmp_path / "hinge.tex"
+    cli("derive", "max(0, 1 - z)", "--latex", str(file), "--standalone", "--label", "hinge")
+    text = file.read_text()
+    assert text.startswith(r"\documentclass") and r"\label{hinge}" in text
+
+
+@pytest.mark.parametrize(
+    ("at", "cause"),
+    [
+        (["x"], "NAME=VALUE"),
+        (["x=1,y=2"], "NAME=VALUE"),
+        (["x=1", "x=2"], "two values"),
+        (["z=1"], "not a name"),
+        (["x=one"], "must be a number"),
+        (["x=-1", "y=1"], "outside the domain"),
+        (["x=-1"], "outside the domain"),
+    ],
+)
+def test_bad_points(cli, at, cause):
+    run = cli("derive", "y*log(x)", *(f"--at={each}" for each in at))
+    assert (run.code, run.out) == (2, "") and cause in run.err

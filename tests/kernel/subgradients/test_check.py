@@ -1,0 +1,187 @@
+"""Each rule meets evidence that is right, and evidence that is almost right."""
+
+from dataclasses import replace
+
+import pytest
+
+from convexcheck.calculus.values import exact, read_values
+from convexcheck.kernel.errors import Rejected, Undecided, Undefined
+from convexcheck.kernel.statement import Function
+from convexcheck.kernel.subgradients.check import Pick, confirm_break, confirm_member
+from convexcheck.kernel.subgradients.kinks import NotLipschitz
+from convexcheck.kernel.subgradients.model import Model
+from convexcheck.kernel.terms import ONE, ZERO
+
+TINY = "1e-40"
+
+
+def model(formula, x, y=0, where=()):
+    function = Function(formula, ["x", "y"], where=where)
+    return Model(function, read_values(function, {"x": x, "y": y}))
+
+
+def pick(weight, choices=None, **more):
+    return Pick(exact(weight, "weight"), 0, choices or {}, **more)
+
+
+def confirm(found, vector, *picks):
+    confirm_member(found, exact(vector, "vector"), picks)
+
+
+def rejects(cause, found, vector, *picks):
+    with pytest.raises(Rejected, match=cause):
+        confirm(found, vector, *picks)
+
+
+def test_convex_weights():
+    tie = model("max(x, y)", 0)
+    confirm(tie, ["1/3", "2/3"], pick("1/3", {1: 0}), pick("2/3", {1: 1}))
+    rejects("do not add up", tie, ["1/3", f"2/3 + {TINY}"], pick("1/3"), pick("2/3", {1: 1}))
+    rejects("sum to 1", tie, [f"1 - {TINY}", 0], pick(f"1 - {TINY}"))
+    rejects(
+        "negative", tie, [f"1 + {TINY}", f"-{TINY}"], pick(f"1 + {TINY}"), pick(f"-{TINY}", {1: 1})
+    )
+    rejects("no such argument", tie, [0, 1], pick(1, {1: -1}))
+    rejects("another size", tie, [1], pick(1))
+
+
+def test_an_argument_that_nearly_ties_is_not_active():
+    near = model(f"max(x, y - {TINY}, 2*x)", 0)
+    confirm(near, [2, 0], pick(1, {1: 1}))
+    rejects("do not add up", near, [0, 1], pick(1, {1: 1}))
+    rejects("no such argument", near, [0, 1], pick(1, {1: 2}))
+
+
+def test_each_part_needs_its_own_weights():
+    rejects("sum to 1", model("abs(x) + abs(y)", 0), [2, 0], pick(2))
+
+
+@pytest.mark.parametrize(
+    ("formula", "point"), [("norm([x, y])", ["3/5", "4/5"]), ("norm([x, y], 3)", ["1/4^(1/3)"] * 2)]
+)
+def test_the_dual_ball(formula, point):
+    zero = model(formula, 0)
+    (norm,) = zero.form
+    confirm(zero, point, pick(1, {norm.number: exact(point, "u")}))
+    beyond = [point[0], f"{point[1]} + {TINY}"]
+    rejects("outside the dual ball", zero, beyond, pick(1, {norm.number: exact(beyond, "u")}))
+    rejects("one entry for each", zero, [1, 0], pick(1, {norm.number: [ONE]}))
+
+
+def test_a_kink_inside_a_norm_takes_no_negative_weight():
+    zero = model("norm([max(x, 0), y])", 0)
+    confirm(zero, [1, 0], pick(1, {1: 0, 2: [ONE, ZERO]}))
+    rejects("weight >= 0", zero, [-1, 0], pick(1, {1: 0, 2: [-ONE, ZERO]}))
+
+
+def test_normals_point_outwards():
+    wall = model("x", 0, where=["x >= 0"])
+    confirm(wall, [-4, 0], pick(1), pick(5, border=0))
+    rejects("negative", wall, [2, 0], pick(1), pick(-1, border=0))
+    confirm(model("x", 0, where=["x == 0"]), [2, 0], pick(1), pick(-1, border=0))
+    assert not model("x", TINY, where=["x >= 0"]).borders
+
+
+def test_a_border_that_is_not_convex_gives_no_normal():
+    notch = model("0", 0, where=["y <= abs(x)"])
+    rejects("regular", notch, [-1, 1], pick(1), pick(1, border=0))
+
+
+def test_pieces_that_never_prevail_together():
+    identity = model("max(x, 0) - max(-x, 0)", 0)
+    confirm(identity, [1, 0], pick(1, {1: 0, 2: 1}, direction={0: ONE}))
+    both = pick(1, {1: 0, 2: 0})
+    rejects("needs a direction", identity, [2, 0], both)
+    for direction in ({0: ONE}, {0: -ONE}, {1: ONE}, {}):
+        rejects("prevails", identity, [2, 0], replace(both, direction=direction))
+
+
+def test_a_model_that_rests_on_a_search_confirms_nothing():
+    function = Function('sup(x*u - exp(u), over="u", where=["0 <= u <= 1"])')
+    values = read_values(function, {"x": 1})
+    with pytest.raises(Undecided):
+        Model(function, values)
+    claimed = Model(function, values, lambda sup, _: [{sup.args[1].args[0].args[0]: ONE}])
+    rejects("rests on a search", claimed, [1])
+
+
+def test_a_breaking_point():
+    function = Function("a*abs(x)", ["x"])
+
+    def at(x, a=1):
+        return Model(function, read_values(function, {"x": x, "a": a}))
+
+    confirm_break(at(0), at(1), exact([f"1 + {TINY}"], "v"))
+    with pytest.raises(Rejected, match="holds at this point"):
+        confirm_break(at(0), at(1), [ONE])
+    with pytest.raises(Rejected, match="same params"):
+        confirm_break(at(0), at(1, a="1/2"), [ONE])
+    with pytest.raises(Rejected, match="one function"):
+        confirm_break(model("abs(x)", 0), model("abs(x)/2", 1), [ONE, ZERO])
+
+
+def test_a_point_just_outside_the_domain_has_no_model():
+    with pytest.raises(Undefined):
+        model("x", f"-{TINY}", where=["x >= 0"])
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        f"x + {TINY} if x > 0 else 0",
+        "y if x > 0 else 0",  # the branches meet at the point alone
+        "x^1.5 if x >= 0 else 0",  # the border x >= 0 is not the function's
+        "(x^2 + y^2)^0.499",
+        "sqrt(x^2 - y^2)",
+        f"sqrt((x + y)^2 - {TINY}*y^2)",
+        "abs(x)^y",
+    ],
+)
+def test_what_may_not_be_lipschitz_has_no_model(formula):
+    with pytest.raises(NotLipschitz):
+        model(formula, 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "where", "value"),
+    [
+        ("u[0]*x + u[1]*y", "norm(u) <= 2", 10),
+        ("u[0]*x + u[1]*y", "norm(u - 1, 1) <= 2", 7),
+        ("u[0]*x + u[1]*y", "-1 <= u <= 2", 10),
+        ("-u[0]*x^2 + u[1]*y", "u >= 0 and sum(u) == 2", -8),
+        ("-u[0]*x^2 + u[1]*y", "u >= 0 and sum(u) <= 2", 0),
+        ("u[0]*x + u[1]*y - norm(u)^2/2", "norm(u) <= 2", 8),
+        ("u[0]*x + u[1]*y - norm(u)^2/2", "norm(u) <= 6", "25/2"),
+        ("u[0]*x + u[1]*y + norm(u)^2", "-1 <= u <= 1", 9),
+        ("(u[0]*x + u[1]*y - 1)^2", "norm(u) <= 1", 36),
+        ("(u[0]*x + u[1]*y - 1)^3", "norm(u) <= 1", 64),
+    ],
+)
+def test_closed_forms_of_a_sup(body, where, value):
+    found = model(f'sup({body}, over="u[2]", where=["{where}"])', 3, -4)
+    assert found.value is exact(value, "value")
+
+
+@pytest.mark.parametrize(
+    ("body", "where"),
+    [
+        ("u[0]*x", "norm(u) < 1"),
+        ("u[0]*x", "norm(u) >= 1"),
+        ("u[0]*x", "norm(u) <= -1"),
+        ("u[0]*x", "norm(u) <= y"),
+        ("u[0]*x", "norm(u) <= 1 and u >= 0"),
+        ("u[0]*x", "u >= 1 and sum(u) == 3"),
+        ("u[0]*x", "u >= 0"),
+        ("u[0]*x", "1 <= u <= 0"),
+        ("u[0]*x + u[0]*u[1]", "0 <= u <= 1"),
+        ("u[0]*x - norm(u)^2", "norm(u, 3) <= 1"),
+        ("u[0]*x - norm(u)^2", "norm(u - 1) <= 1"),
+        ("u[0]*x + norm(u)^2", "norm(u) <= 1"),
+        ("u[0]*x - u[0]^2", "norm(u) <= 1"),
+        ("-abs(u[0] - x)", "0 <= u <= 1"),
+        ("sin(u[0]*x)", "0 <= u <= 1"),
+    ],
+)
+def test_a_sup_just_beyond_the_rules_has_no_closed_form(body, where):
+    with pytest.raises(Undecided):
+        model(f'sup({body}, over="u[2]", where=["{where}"])', 3, 4)
