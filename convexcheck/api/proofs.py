@@ -117,7 +117,9 @@ class ProofResult(Typeset):
 
 def _truth(verdict: Verdict) -> bool:
     if verdict == "unknown":
-        raise ValueError("the verdict is unknown, so it is neither true nor false; look at .verdict")
+        raise ValueError(
+            "the verdict is unknown, so it is neither true nor false; look at .verdict"
+        )
     return verdict == "proved"
 
 

@@ -11,8 +11,8 @@ from convexcheck.kernel.theorems import rules
 from convexcheck.kernel.theorems.normal import ROOTS, as_term, normal, power, tidy
 from convexcheck.kernel.theorems.ratios import Ratio, atom, atoms_of, constant
 from convexcheck.kernel.theorems.rules import Fact
-from convexcheck.kernel.theorems.terms import INTEGER, REAL, ZERO, Term, less, make, negate, number
-from convexcheck.proofs import linear, squares
+from convexcheck.kernel.theorems.terms import ZERO, Term, less, make, negate, number
+from convexcheck.proofs import linear, parameters, squares
 from convexcheck.proofs.effort import Power
 from convexcheck.proofs.rows import (
     POSITIVE_ONE,
@@ -28,7 +28,6 @@ from convexcheck.proofs.rows import (
     square_row,
     usable,
 )
-
 
 Sign = tuple[int, Fact]  # s and the fact that s times the term is positive, or else non-negative
 
@@ -49,7 +48,9 @@ class Arithmetic:
     failed: set[tuple[Term, int, int]] = field(default_factory=set)
 
     def copy(self, defined: Callable[[Term], list[Fact] | None]) -> Arithmetic:
-        return Arithmetic(defined, self.tick, self.rows[:], self.squared[:], [], dict(self.signs), [])
+        return Arithmetic(
+            defined, self.tick, self.rows[:], self.squared[:], [], dict(self.signs), []
+        )
 
     def row(self, fact: Fact, *, offered: bool = False) -> Row | None:
         relation, value = gap(fact)
@@ -62,7 +63,11 @@ class Arithmetic:
                 oriented = normal(factor) * constant(sign[0] if sign else 1)
                 scale = scale * power(oriented, exponent if sign else 2 * exponent)
         cleared = tidy(value * scale)
-        return Row(cleared.top, relation, scale, (fact,), offered) if len(cleared.bottom) == 1 else None
+        return (
+            Row(cleared.top, relation, scale, (fact,), offered)
+            if len(cleared.bottom) == 1
+            else None
+        )
 
     def show(self, goal: Term, effort: Power) -> Fact | None:
         """Prove a comparison, or that two reals differ, from the rows as they stand."""
@@ -150,11 +155,15 @@ class Arithmetic:
 
     def _contradict(self, rows: Sequence[Row], effort: Power) -> Fact | None:
         for weights, signs in self._candidates(rows, effort):
-            if weights and (absurd := self.certify(weights, signs, cases=effort == Power.PARAMETERS)):
+            if weights and (
+                absurd := self.certify(weights, signs, cases=effort == Power.PARAMETERS)
+            ):
                 return absurd
         return None
 
-    def _candidates(self, rows: Sequence[Row], effort: Power) -> Iterator[tuple[Weights | None, Power]]:
+    def _candidates(
+        self, rows: Sequence[Row], effort: Power
+    ) -> Iterator[tuple[Weights | None, Power]]:
         self.tick()
         if effort == Power.LINEAR:
             yield linear.solve(usable([POSITIVE_ONE, *rows]), (), {}), Power.LINEAR
@@ -163,10 +172,10 @@ class Arithmetic:
         wide = distinct([*base, *map(self._cleared, base), *self._square_rows(base)])
         more = distinct([*wide, *products(wide, self._is_nonzero)])
         yield linear.solve(usable([POSITIVE_ONE, *more]), (), {}), Power.LINEAR
-        choices = _parameter_choices(base) if effort == Power.PARAMETERS else []
-        plans = [(names, linear.sample(names, base, 3)) for names in choices]
+        choices = parameters.choices(base) if effort == Power.PARAMETERS else []
+        plans = [(names, parameters.sample(names, base, 3)) for names in choices]
         for names, points in plans:
-            main = _main_rows(distinct([*base, *self._square_rows(base)]), names)
+            main = parameters.main_rows(distinct([*base, *self._square_rows(base)]), names)
             for point in points:
                 self.tick()
                 yield (weights := linear.solve(main, set(names), point)), Power.SQUARES
@@ -174,22 +183,36 @@ class Arithmetic:
                     break
         if effort >= Power.SQUARES:
             plain = [row for row in more if row.facts[0].rule != "square" or len(row.facts) > 1]
-            for weights in squares.solve([POSITIVE_ONE, *plain], (), [{}], self.averages, self.tick):
+            for weights in squares.solve(
+                [POSITIVE_ONE, *plain], (), [{}], self.averages, self.tick
+            ):
                 yield weights, Power.LINEAR
         for names, points in plans[:2]:
-            for weights in squares.solve(_main_rows(base, names), set(names), points, self.averages, self.tick) if points else ():
+            for weights in (
+                squares.solve(
+                    parameters.main_rows(base, names), set(names), points, self.averages, self.tick
+                )
+                if points
+                else ()
+            ):
                 yield weights, Power.SQUARES
 
     def _square_rows(self, rows: Sequence[Row]) -> Iterator[Row | None]:
         monomials = {monomial: None for row in rows for monomial in row.value}
         atoms = atoms_of(dict.fromkeys(monomials, fmpq(1)))
-        plain = [base.args[0] for base in atoms if base.op == "dot" and base.args[0] is base.args[1]]
+        plain = [
+            base.args[0] for base in atoms if base.op == "dot" and base.args[0] is base.args[1]
+        ]
         for monomial in monomials:
             if monomial and all(k > 0 and k % 2 == 0 for _, k in monomial):
                 plain.append(as_term(Ratio({frozenset((a, k // 2) for a, k in monomial): fmpq(1)})))
         for term in (*self.squared, *plain):
             row = square_row(term)
-            if row and set(atoms).issuperset(atoms_of(row.value)) and self.defined(term) is not None:
+            if (
+                row
+                and set(atoms).issuperset(atoms_of(row.value))
+                and self.defined(term) is not None
+            ):
                 yield row
 
     def _cleared(self, row: Row) -> Row | None:
@@ -199,16 +222,27 @@ class Arithmetic:
             exponent = -min(dict(monomial).get(base, 0) for monomial in row.value)
             if exponent > 0:
                 sign = self.sign(base, Power.LINEAR)
-                scale = scale * power(atom(base) * constant(sign[0] if sign else 1), exponent * (1 if sign else 2))
+                scale = scale * power(
+                    atom(base) * constant(sign[0] if sign else 1), exponent * (1 if sign else 2)
+                )
         return row.scaled(scale) if scale.value() is None else None
 
     def _conjugates(self, rows: Sequence[Row]) -> list[Row]:
         """From a >= b with a root on one side, a^2 >= b^2."""
         for row in rows:
-            if row not in self.conjugates and not row.offered and len(row.value) > 1 and not self.busy:
+            if (
+                row not in self.conjugates
+                and not row.offered
+                and len(row.value) > 1
+                and not self.busy
+            ):
                 self.busy = True  # the signs that this needs must not need conjugates in turn
                 try:
-                    found = [self._times_conjugate(row, base) for base in atoms_of(row.value) if base.op in ROOTS]
+                    found = [
+                        self._times_conjugate(row, base)
+                        for base in atoms_of(row.value)
+                        if base.op in ROOTS
+                    ]
                 finally:
                     self.busy = False
                 self.conjugates[row] = distinct(found)
@@ -223,11 +257,20 @@ class Arithmetic:
         for part in (-rooted, rooted - whole):
             conjugate = as_term(whole + part + part)
             goal = less(ZERO, conjugate) if row.relation == "<" else make("le", ZERO, conjugate)
-            if not part or self.defined(goal) is None or (against := self.row(rules.assume(negate(goal)))) is None:
+            if (
+                not part
+                or self.defined(goal) is None
+                or (against := self.row(rules.assume(negate(goal)))) is None
+            ):
                 continue
             fact = self.show(goal, Power.LINEAR)
-            constants = [base for base in atoms_of(part.top) if is_parameter(base) and base.op not in ROOTS]
-            pieces = [(weight * Ratio({m: fmpq(2)}), POSITIVE_ONE) for m, weight in linear.column(part.top, constants).items()]
+            constants = [
+                base for base in atoms_of(part.top) if is_parameter(base) and base.op not in ROOTS
+            ]
+            pieces = [
+                (weight * Ratio({m: fmpq(2)}), POSITIVE_ONE)
+                for m, weight in linear.column(part.top, constants).items()
+            ]
             weights = [(constant(1), against), (constant(1), row), *pieces]
             if fact is None and (absurd := self.certify(weights, Power.PRODUCTS, cases=False)):
                 fact = rules.discharge(absurd, negate(goal))
@@ -282,11 +325,17 @@ class Arithmetic:
         """Facts whose product is that of the powers times the sign of `content`."""
         side, facts, unknown = 1 if content > 0 else -1, [], constant(1)
         for factor, exponent in powers.items():
-            sign = self.sign(factor, min(effort, Power.PRODUCTS)) if exponent % 2 or (strict and exponent) else None
+            sign = (
+                self.sign(factor, min(effort, Power.PRODUCTS))
+                if exponent % 2 or (strict and exponent)
+                else None
+            )
             if sign:
                 side, facts = side * sign[0] ** exponent, facts + [sign[1]] * exponent
                 continue
-            square = (strict and exponent > 1 and self._positive_square(factor)) or rules.square(factor)
+            square = (strict and exponent > 1 and self._positive_square(factor)) or rules.square(
+                factor
+            )
             facts += [square] * (exponent // 2)
             unknown = unknown * power(normal(factor), exponent % 2)
         if unknown.value() is not None:
@@ -298,25 +347,3 @@ class Arithmetic:
                     return [*facts, fact]
         self.wanted_cases += [make("le", ZERO, rest)] * cases
         return None
-
-
-def _main_rows(rows: Sequence[Row], parameters: Sequence[Term]) -> list[Row]:
-    return [POSITIVE_ONE, *(row for row in rows if not set(atoms_of(row.value)) <= set(parameters))]
-
-
-def _parameter_choices(rows: Sequence[Row]) -> list[list[Term]]:
-    """The plain reals that multiply other things; then enough atoms to leave every row linear."""
-    atoms = atoms_of(*(row.value for row in rows))
-    plain = [base for base in atoms if is_parameter(base)]
-    choices = [plain] if len(plain) < len(atoms) else []
-    tangled = {m for row in rows if not row.offered for m in row.value}
-    for start in ([], plain) if choices else ([],):
-        chosen = list(start)
-        while left := [
-            rest for m in tangled if degree(rest := frozenset(i for i in m if i[0] not in chosen)) > 1
-            or any(k < 0 for _, k in rest)
-        ]:
-            chosen.append(max(atoms, key=lambda a: (sum(a in dict(m) for m in left), is_parameter(a), -a.size)))
-        choices.append(chosen)
-    unique = {frozenset(choice): choice for choice in choices if choice}
-    return list(unique.values())

@@ -21,7 +21,16 @@ from convexcheck.proofs.strategy import Hint, Obtained, Problem, attempts, undef
 from convexcheck.verify.reading import suggestion
 
 # Reasons that a textbook gives, and that the search needs no telling of.
-PLAIN_REASONS = ("algebra", "definition", "assumption", "convexity", "smoothness", "linearity", "strong_convexity", "expanding")
+PLAIN_REASONS = (
+    "algebra",
+    "definition",
+    "assumption",
+    "convexity",
+    "smoothness",
+    "linearity",
+    "strong_convexity",
+    "expanding",
+)
 _TRIALS_BETWEEN_ATTEMPTS, _LAST_TRIALS = 150, 6000
 
 
@@ -45,7 +54,13 @@ class _Scope:
 
 def check_citations(theorems: Sequence[Block]) -> None:
     """Read every proof, so that bad input is reported before any search begins."""
-    known = {*AXIOMS, *(name.partition(".")[0] for name in AXIOMS), *PLAIN_REASONS, "induction", "taking"}
+    known = {
+        *AXIOMS,
+        *(name.partition(".")[0] for name in AXIOMS),
+        *PLAIN_REASONS,
+        "induction",
+        "taking",
+    }
     known |= library.entries().keys()
     for block in theorems:
         _check_citations(block, known)
@@ -124,7 +139,9 @@ class Checker:
                     facts = [rules.assume(item.after.assumptions[-1])]
                 scope.learn(item.label, facts, extend=item.kind == "calc" and not item.opens)
         for show in block.shows:
-            yield (outcome := self._step(show, keys[show], scope, show.by + block.closing_citations))
+            yield (
+                outcome := self._step(show, keys[show], scope, show.by + block.closing_citations)
+            )
             scope.learn(show.label, [self._fact(outcome)] if outcome.key else [])
 
     def _fact(self, outcome: StepOutcome) -> Fact:
@@ -135,7 +152,9 @@ class Checker:
         if scope.vacuous is not None:
             outcome = StepOutcome(step, "unknown", contradiction=scope.vacuous)
         elif scope.missing and step.kind != "show":
-            outcome = StepOutcome(step, "unknown", note="it rests on an `obtain` that is not proved")
+            outcome = StepOutcome(
+                step, "unknown", note="it rests on an `obtain` that is not proved"
+            )
         elif key in self.hints and self._accepted(key, step.statement, self.hints[key]):
             outcome = StepOutcome(step, "proved", key, self.ledger.theory.lemmas[key])
         else:
@@ -151,7 +170,9 @@ class Checker:
         facts = [fact for fact in scope.facts if fact.given <= allowed]
         hints = [hint for hint in hints if hint.fact.given <= allowed]
         witnesses = next((each.values for each in by if each.name == "taking"), ())
-        return Problem(step.statement, self.library, facts, hints, self.own, obtained, induction, witnesses)
+        return Problem(
+            step.statement, self.library, facts, hints, self.own, obtained, induction, witnesses
+        )
 
     def _cited(self, citation: Citation, scope: _Scope) -> list[Fact]:
         name = citation.name
@@ -178,7 +199,7 @@ class Checker:
     def _accepted(self, key: str, statement: Statement, proof: Proof) -> bool:
         try:
             self.ledger.add(key, statement, proof)
-        except (Rejected, LookupError, ValueError):
+        except Rejected:
             return False
         return True
 

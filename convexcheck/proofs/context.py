@@ -10,13 +10,14 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.theorems import rules, terms
 from convexcheck.kernel.theorems.defined import conditions
 from convexcheck.kernel.theorems.formulas import NOW
-from convexcheck.kernel.theorems.normal import as_term, canonical, normal, tidy
-from convexcheck.kernel.theorems.ratios import Ratio, atom, atoms_of, constant
+from convexcheck.kernel.theorems.normal import canonical, normal
+from convexcheck.kernel.theorems.ratios import atoms_of
 from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.terms import FALSE, INTEGER, VECTOR, Term, make, negate
 from convexcheck.proofs import derive, matching
 from convexcheck.proofs.arithmetic import Arithmetic
 from convexcheck.proofs.effort import Budget, Power
+from convexcheck.proofs.equations import oriented
 
 _MAX_REWRITES = 40
 
@@ -69,7 +70,9 @@ class Context:
         if self.absurd or (formula in self.known and source != Source.CITED):
             return
         if formula is FALSE or negate(formula) in self.known:
-            self.absurd = fact if formula is FALSE else derive.clash(fact, self.known[negate(formula)])
+            self.absurd = (
+                fact if formula is FALSE else derive.clash(fact, self.known[negate(formula)])
+            )
             return
         self.known[formula] = fact
         denied = negate(formula)
@@ -112,7 +115,9 @@ class Context:
                 self.sight.state(matching.written(fact.formula))
                 self.note_squares(simple.formula)
                 self.stated.append(fact)
-            self.sight.note((*matching.essential(fact.formula), *matching.essential(simple.formula)))
+            self.sight.note(
+                (*matching.essential(fact.formula), *matching.essential(simple.formula))
+            )
             self._file(simple, source)
         except Rejected:  # it divides by zero, or is too large to be of use
             return
@@ -125,14 +130,16 @@ class Context:
 
     def _file(self, fact: Fact, source: Source) -> None:
         formula, denied = fact.formula, negate(fact.formula)
-        if formula.op == "eq" and (rule := self._oriented(fact)):
+        if formula.op == "eq" and (rule := oriented(fact, self.identity)):
             self._add_rewrite(rule)
             return
         self.literals.append((fact, source))
         if denied.op == "eq":
             if denied.args[0].sort != VECTOR:
                 self.add(derive.sides_differ(fact, self.defined(formula) or ()), source)
-            self._add_row(rules.apart(fact), Source.LIBRARY if denied.args[0].sort != VECTOR else source)
+            self._add_row(
+                rules.apart(fact), Source.LIBRARY if denied.args[0].sort != VECTOR else source
+            )
         elif rules.comparison(formula):
             self._add_row(fact, source)
         elif formula.op != "eq":
@@ -148,14 +155,19 @@ class Context:
         same, opposite = row.direction, {(m, -p, q) for m, p, q in row.direction}
         similar = [old for old in self.arithmetic.rows if old.value.keys() == row.value.keys()]
         stronger = (row.relation, "<" if row.relation == "<=" else "")
-        if any(o.direction == same and o.relation in stronger and o.offered <= row.offered for o in similar):
+        if any(
+            o.direction == same and o.relation in stronger and o.offered <= row.offered
+            for o in similar
+        ):
             return
         self.arithmetic.rows.append(row)
         _, low, high = rules.comparison(fact.formula) or ("", FALSE, FALSE)
         if row.relation == "<" and low.sort == high.sort == INTEGER:
             whole = rules.resolve(rules.instance(derive.given("integers"), low, high), fact)
             self.add(whole, source)
-        if row.relation == "<=" and any(o.relation == "<=" and o.direction == opposite for o in similar):
+        if row.relation == "<=" and any(
+            o.relation == "<=" and o.direction == opposite for o in similar
+        ):
             if equal := self._equal(make("eq", low, high), Power.LINEAR):
                 self.add(equal, source)
 
@@ -165,14 +177,18 @@ class Context:
             core = fact.formula.args[0] if fact.formula.op == "not" else fact.formula
             if self.defined(core) is None:
                 return None
-            if rule := next((r for r in self.rewrites if derive.occurs(r.formula.args[0], core)), None):
+            if rule := next(
+                (r for r in self.rewrites if derive.occurs(r.formula.args[0], core)), None
+            ):
                 fact = derive.rewrite(fact, rule)
                 continue
             tidy_core = matching.tidied(core)
             hidden = any(derive.occurs(rule.formula.args[0], tidy_core) for rule in self.rewrites)
             if tidy_core is core or not (hidden or matching.is_predicate(core)):
                 break
-            raw = max((arg for arg in _arguments(core) if canonical(arg) is not arg), key=lambda a: a.size)
+            raw = max(
+                (arg for arg in _arguments(core) if canonical(arg) is not arg), key=lambda a: a.size
+            )
             if (same := self.identity(raw, canonical(raw))) is None:
                 return None
             fact = derive.rewrite(fact, same)
@@ -192,47 +208,21 @@ class Context:
         defined = self.defined(make("eq", left, right))
         return None if defined is None else rules.identity(left, right, *defined)
 
-    def _oriented(self, fact: Fact) -> Fact | None:
-        """The equation solved for one of its atoms, if that loses nothing."""
-        left, right = fact.formula.args
-        value = normal(left) - normal(right)
-        atoms = atoms_of(value.top, value.bottom)
-        lead = atoms_of(normal(left).top) if normal(left).top.keys() != value.top.keys() else []
-        for base in sorted(atoms, key=lambda a: (lead != [a], a.op != "var" or a.data[0] != "%", -a.size)):
-            if (base.sort == VECTOR) != (left.sort == VECTOR) or base.op in ("dot", "norm", "sqrt"):
-                continue
-            holding = Ratio({m: c for m, c in value.top.items() if (base, 1) in m}, value.bottom)
-            weight = holding / atom(base)
-            if not holding or (weight.value() is None and base.sort != VECTOR and base.op != "var"):
-                continue
-            solution = as_term(tidy((holding - value) / weight), base.sort)
-            if derive.occurs(base, solution) or not terms.fits(solution.sort, base.sort):
-                continue
-            if left is base and not derive.occurs(base, canonical(right)) and not derive.occurs(base, right) and terms.fits(right.sort, base.sort):
-                return fact
-            if solved := self._solved(fact, base, solution, as_term(constant(1) / weight)):
-                return solved
-        return None
-
-    def _solved(self, fact: Fact, base: Term, solution: Term, scale: Term) -> Fact | None:
-        """base == solution + scale*(left - right) is an identity, in which left may become right."""
-        left, right = fact.formula.args
-        hole = terms.fresh("_", VECTOR if base.sort == VECTOR else terms.REAL, fact.formula)
-        shifted = terms.abstract(hole, make("add", solution, make("mul", scale, terms.minus(hole, right))))
-        start = self.identity(base, make("app", shifted, left))
-        finish = self.identity(make("app", shifted, right), solution)
-        if start is None or finish is None:
-            return None
-        motive = terms.abstract(hole, make("eq", base, make("app", shifted, hole)))
-        return derive.rewrite_right(rules.replace(fact, start, motive), finish)
-
     def _add_rewrite(self, rule: Fact) -> None:
         old = rule.formula.args[0]
         self.rewrites.append(rule)
-        stale = [(f, s) for f, s in self.literals if derive.occurs(old, matching.tidied(_core(f.formula)))]
+        stale = [
+            (f, s)
+            for f, s in self.literals
+            if derive.occurs(old, matching.tidied(_core(f.formula)))
+        ]
         renewed = [(self.simplified(fact), source) for fact, source in stale]
         self.literals = [each for each in self.literals if each not in stale]
-        kept = [r for r in self.arithmetic.rows if not any(derive.occurs(old, a) for a in atoms_of(r.value))]
+        kept = [
+            r
+            for r in self.arithmetic.rows
+            if not any(derive.occurs(old, a) for a in atoms_of(r.value))
+        ]
         self.arithmetic.rows = kept
         self.arithmetic.failed.clear()
         inside = [r for r in self.rewrites[:-1] if derive.occurs(old, r.formula.args[0])]
@@ -245,8 +235,11 @@ class Context:
         """The facts under which the normal form of a term is sound."""
         found = []
         for condition in conditions(term, essential=True):
+            is_new = condition not in self.known
             if (fact := self.glance(condition, Power.PRODUCTS)) is None:
                 return None
+            if is_new and condition.op == "le":  # so that its other spellings follow at once
+                self._add_literal(fact, Source.LIBRARY)
             found.append(fact)
         return found
 
@@ -279,7 +272,11 @@ class Context:
             return None
         if "all" in (goal.op, denied.op):
             return None
-        if matching.is_predicate(_core(goal)) and not self.rewrites and matching.tidied(_core(goal)) is _core(goal):
+        if (
+            matching.is_predicate(_core(goal))
+            and not self.rewrites
+            and matching.tidied(_core(goal)) is _core(goal)
+        ):
             return None
         if goal.op == "eq":
             return self._equal(goal, effort)
@@ -317,7 +314,11 @@ class Context:
             for fact, source in pending:
                 self.budget.tick()
                 shorter = self._shortened(fact, source)
-                if shorter is not None and (shorter is fact or negate(shorter.formula).op == "and" and shorter.formula is not FALSE):
+                if shorter is not None and (
+                    shorter is fact
+                    or negate(shorter.formula).op == "and"
+                    and shorter.formula is not FALSE
+                ):
                     self.clauses.append((shorter, source))
                 elif shorter is not None:
                     self.add(shorter, source)
@@ -341,6 +342,8 @@ def _core(literal: Term) -> Term:
 
 
 def _arguments(core: Term) -> Sequence[Term]:
-    return [a for arg in core.args for a in (_arguments(arg) if arg.op == "app" and isinstance(arg.sort, tuple) else [arg])]
-
-
+    return [
+        a
+        for arg in core.args
+        for a in (_arguments(arg) if arg.op == "app" and isinstance(arg.sort, tuple) else [arg])
+    ]

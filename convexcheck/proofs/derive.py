@@ -41,7 +41,9 @@ def clash(one: Fact, other: Fact) -> Fact:
 
 def denied(fact: Fact) -> Fact:
     """False, on the assumption that the fact fails."""
-    return fact if fact.formula is FALSE else rules.resolve(rules.assume(negate(fact.formula)), fact)
+    return (
+        fact if fact.formula is FALSE else rules.resolve(rules.assume(negate(fact.formula)), fact)
+    )
 
 
 def implication(premises: Sequence[Term], fact: Fact) -> Fact:
@@ -64,7 +66,9 @@ def restate(fact: Fact, clause: Term) -> Fact:
 def excluded_middle(formula: Term) -> Fact:
     """not (A and not A), for a literal A."""
     clash = rules.assume(make("and", formula, negate(formula)))
-    return rules.discharge(rules.resolve(*sorted(parts(clash), key=lambda f: f.formula.op != "not")), clash.formula)
+    return rules.discharge(
+        rules.resolve(*sorted(parts(clash), key=lambda f: f.formula.op != "not")), clash.formula
+    )
 
 
 def forget_witness(fact: Fact, exists: Fact, witness: Term) -> Fact:

@@ -121,7 +121,9 @@ class Draft(Mapping[Term, Any]):
     def __getitem__(self, name: Term) -> Any:
         if name not in self.built:
             is_outcome = name.sort == OUTCOME
-            self.built[name] = OUTCOMES.index(name) if is_outcome else self._build((name,), name.sort)
+            self.built[name] = (
+                OUTCOMES.index(name) if is_outcome else self._build((name,), name.sort)
+            )
         return self.built[name]
 
     def _build(self, prefix: Key, sort: Sort) -> Any:
@@ -181,7 +183,9 @@ class Draft(Mapping[Term, Any]):
         if "lipschitz" in bounds and (steepest := spline.steepest()):
             scale = bounds["lipschitz"] / steepest / self.dimension
             if scale < 1 or "smooth" not in bounds:
-                return Spline(knots, [(c * scale, b * scale, a * scale) for c, b, a in spline.pieces])
+                return Spline(
+                    knots, [(c * scale, b * scale, a * scale) for c, b, a in spline.pieces]
+                )
         return spline
 
     def instance(self, variables: Sequence[Term]) -> dict[str, Any]:

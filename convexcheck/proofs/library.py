@@ -97,7 +97,10 @@ class Ledger:
         for name in cited_names(proof):
             if name not in AXIOMS and name not in self.proofs and name in entries():
                 self.replay(name)
-        self.theory.add(key, statement, proof)
+        try:
+            self.theory.add(key, statement, proof)
+        except (LookupError, ValueError) as error:
+            raise Rejected(f"the proof of `{key}` is malformed: {error}") from error
         self.proofs[key] = proof
         return self.theory.lemmas[key]
 

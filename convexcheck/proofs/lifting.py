@@ -57,6 +57,7 @@ class Entry:
         self.context = parent.fork(*self.guards)
         self.context.tried |= {binder}
         self.owned = [term for term in parent.sight.terms if binder.owns(term)]
+        self._rewritten: set[Term] = set()
         self.context.sight.note([self.name])
         for term in self.owned:
             body = make("app", term.args[0], self.name)
@@ -67,13 +68,22 @@ class Entry:
     def lift_all(self) -> None:
         """Add to the parent the sums of the comparisons known about the entry."""
         rows = [row for row in self.context.arithmetic.rows if self._varies(row)]
-        stated = [f for f in self.context.stated if rules.comparison(f.formula) and f.formula.mentions(self.name)]
+        stated = [
+            f
+            for f in self.context.stated
+            if rules.comparison(f.formula) and f.formula.mentions(self.name)
+        ]
         facts = list(dict.fromkeys([*stated, *(row.facts[0] for row in rows)]))
         facts += [rules.square(t) for t in self._squared() if t.mentions(self.name)]
         bodies = [normal(self._body(term)).top for term in self.owned]
         factors = {item for body in bodies for m in body if len(m) > 1 for item in m}
         for weight in rows:
-            if weight.relation != "==" and len(weight.value) == 1 and factors >= set(*weight.value) and degree(*weight.value) == 1:
+            if (
+                weight.relation != "=="
+                and len(weight.value) == 1
+                and factors >= set(*weight.value)
+                and degree(*weight.value) == 1
+            ):
                 for row in self.context.arithmetic.rows:
                     product = row.times(weight) if row.facts[0].formula not in self.guards else None
                     if product and self._stays_in_sight(Ratio(product.value)):
@@ -82,8 +92,13 @@ class Entry:
             self.parent.budget.tick()
             if fact.formula not in self.guards:
                 self.lift(fact)
-        for term in self.owned:
-            self._lift_rewrite(term)
+        self.lift_equations()
+
+    def lift_equations(self) -> None:
+        for term in [term for term in self.parent.sight.terms if self.binder.owns(term)]:
+            if self.context.rewrites and term not in self._rewritten:
+                self._rewritten.add(term)
+                self._lift_rewrite(term)
 
     def _body(self, term: Term) -> Term:
         return make("app", term.args[0], self.name)
@@ -118,20 +133,30 @@ class Entry:
             for monomial, coefficient in body.items()
             if monomial and all(k > 0 and k % 2 == 0 for _, k in monomial)
         ]
-        share = make("div", terms.ONE, self.binder.rest[0]) if self.binder.op == "sum" else terms.ONE
+        share = (
+            make("div", terms.ONE, self.binder.rest[0]) if self.binder.op == "sum" else terms.ONE
+        )
         spreads = [  # whose squares give the variance
             terms.minus(body, make("mul", share, self.binder.over(self.name, body)))
             for body in map(self._body, self.owned)
-            if self.binder.op != "given" and self._stays_in_sight(normal(rules.square(body).formula.args[1]))
+            if self.binder.op != "given"
+            and self._stays_in_sight(normal(rules.square(body).formula.args[1]))
         ]
         return [*self.context.arithmetic.squared, *lengths, *halves, *spreads]
 
     def _varies(self, row: Row) -> bool:
-        return any(base is not self.name and base.mentions(self.name) for base in atoms_of(row.value))
+        return any(
+            base is not self.name and base.mentions(self.name) for base in atoms_of(row.value)
+        )
 
     def _stays_in_sight(self, value: Ratio) -> bool:
         summed = normal(self.binder.over(self.name, as_term(value)))
-        found = [t for base in atoms_of(summed.top) for t in matching.written(base) if self.binder.owns(t)]
+        found = [
+            t
+            for base in atoms_of(summed.top)
+            for t in matching.written(base)
+            if self.binder.owns(t)
+        ]
         return bool(found) and all(term in self.parent.sight.terms for term in found)
 
     def _stated(self, row: Row) -> list[Fact]:
@@ -141,8 +166,12 @@ class Entry:
             value = Ratio({monomial: sign * c for monomial, c in row.value.items()})
             denial = rules.assume(terms.less(as_term(value), ZERO))
             against = self.context.arithmetic.row(denial)
-            weights = [(normal(terms.ONE), against), (normal(terms.number(sign)), row)] if against else []
-            if weights and (absurd := self.context.arithmetic.certify(weights, Power.LINEAR, cases=False)):
+            weights = (
+                [(normal(terms.ONE), against), (normal(terms.number(sign)), row)] if against else []
+            )
+            if weights and (
+                absurd := self.context.arithmetic.certify(weights, Power.LINEAR, cases=False)
+            ):
                 found.append(rules.discharge(absurd, denial.formula))
         return found
 
@@ -156,11 +185,15 @@ class Entry:
             body = b if a is ZERO else terms.minus(b, a)
             goal = make("le", ZERO, body)
             defined = self.context.defined(goal)
-            if defined is None or any(body.mentions(witness) for _, witness in self.context.witnesses):
+            if defined is None or any(
+                body.mentions(witness) for _, witness in self.context.witnesses
+            ):
                 return
             if fact.formula is not goal:
                 weight = terms.ONE if a is low else terms.number(-1)
-                absurd = rules.combine(*defined, terms.ONE, rules.assume(negate(goal)), weight, fact)
+                absurd = rules.combine(
+                    *defined, terms.ONE, rules.assume(negate(goal)), weight, fact
+                )
                 yield from self._sum_of(rules.discharge(absurd, negate(goal)))
             else:
                 yield from self._sum_of(fact)
@@ -172,7 +205,9 @@ class Entry:
         each = derive.implication(self.guards, fact) if self.guards else fact
         if any(formula.mentions(self.name) for formula in each.given):
             return
-        theorem = rules.instance(self.monotone, terms.abstract(self.name, body), *self.binder.rest[:1])
+        theorem = rules.instance(
+            self.monotone, terms.abstract(self.name, body), *self.binder.rest[:1]
+        )
         summed = rules.resolve(theorem, rules.generalise(each, self.name))
         if self.binder.op == "given":
             summed = rules.instance(summed, self.binder.rest[1])
@@ -194,7 +229,11 @@ class Entry:
         """Equations about the entry make two sums equal."""
         body = make("app", term.args[0], self.name)
         others = [t for t in self.parent.sight.terms if t.op == "dot" and term in t.args]
-        bodies = [make("dot", body, t.args[t.args[0] is term]) for t in others] if body.sort == VECTOR else [body]
+        bodies = (
+            [make("dot", body, t.args[t.args[0] is term]) for t in others]
+            if body.sort == VECTOR
+            else [body]
+        )
         for each in bodies:
             same = self.context.identity(each, each)
             for _ in range(8):
@@ -202,13 +241,22 @@ class Entry:
                     break
                 right = same.formula.args[1]
                 tidy = as_term(normal(right))
-                rule = next((r for r in self.context.rewrites if derive.occurs(r.formula.args[0], tidy) and r.formula.mentions(self.name)), None)
+                rule = next(
+                    (
+                        r
+                        for r in self.context.rewrites
+                        if derive.occurs(r.formula.args[0], tidy) and r.formula.mentions(self.name)
+                    ),
+                    None,
+                )
                 step = self.context.identity(right, tidy) if rule else None
                 if rule is None or step is None:
                     break
                 hole = terms.fresh("_", rule.formula.args[0].sort, same.formula)
                 motive = make("eq", each, derive.substitute(tidy, rule.formula.args[0], hole))
-                same = rules.replace(rule, derive.rewrite_right(same, step), terms.abstract(hole, motive))
+                same = rules.replace(
+                    rule, derive.rewrite_right(same, step), terms.abstract(hole, motive)
+                )
             if same and same.formula.args[1] is not each:
                 self.lift(same)
 

@@ -8,15 +8,14 @@ follow exactly, as rational functions, by elimination.
 from __future__ import annotations
 
 import math
-import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from convexcheck.kernel.theorems.normal import in_order, normal, tidy
-from convexcheck.kernel.theorems.ratios import Monomial, Polynomial, Ratio, atoms_of, constant
+from convexcheck.kernel.theorems.normal import in_order, tidy
+from convexcheck.kernel.theorems.ratios import Monomial, Polynomial, Ratio, constant
 from convexcheck.kernel.theorems.terms import Term
 from convexcheck.proofs.rows import Row, Weights
 
@@ -40,33 +39,6 @@ def evaluate(ratio: Ratio, point: Point) -> float:
         for polynomial in (ratio.top, ratio.bottom)
     )
     return top / bottom if bottom else math.nan
-
-
-def sample(parameters: Sequence[Term], rows: Sequence[Row], count: int) -> list[Point]:
-    """Values of the parameters, of moderate size, that satisfy the rows about them alone."""
-    if not parameters:
-        return [{}]
-    bounds = [row for row in rows if set(atoms_of(row.value)) <= set(parameters)]
-    tests = [Ratio(row.value) for row in bounds if row.relation != "=="]
-    generator, points = random.Random(0), []
-    signs = {name: [1.0, 1.0, -1.0] for name in parameters}
-    for test in tests:
-        if len(test.top) == 1 and len(names := atoms_of(test.top)) == 1:
-            allowed = [s for s in (1.0, -1.0) if evaluate(test, {names[0]: s}) > 0]
-            signs[names[0]] = allowed or [1.0]
-    for attempt in range(1500):
-        point: dict[Term, float] = {}
-        for name in sorted(parameters, key=lambda each: each.size):
-            drawn = generator.choice(signs[name]) * math.exp(generator.gauss(0, 0.7 + attempt / 500))
-            inside = normal(name.args[0]) if name.op in ("sqrt", "abs") else None
-            if inside is not None and point.keys() >= set(atoms_of(inside.top, inside.bottom)):
-                drawn = abs(evaluate(inside, point)) ** (0.5 if name.op == "sqrt" else 1)
-            point[name] = drawn
-        if all(evaluate(test, point) > 0 for test in tests):
-            points.append(point)
-            if len(points) == count:
-                break
-    return points
 
 
 def matrix(columns: Sequence[Column], point: Point) -> NDArray[np.float64]:

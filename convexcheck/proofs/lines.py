@@ -11,7 +11,20 @@ from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.theorems.statements import NAME
 
 MAX_CHARACTERS, MAX_LINES = 1_000_000, 5_000
-KEYWORDS = ("theorem", "lemma", "for", "assume", "let", "show", "proof", "qed", "have", "calc", "claim", "obtain")
+KEYWORDS = (
+    "theorem",
+    "lemma",
+    "for",
+    "assume",
+    "let",
+    "show",
+    "proof",
+    "qed",
+    "have",
+    "calc",
+    "claim",
+    "obtain",
+)
 RELATION = re.compile(r"<=|>=|==|[<>=≤≥]")
 QUOTES = '"“”„'
 _CONTINUES = re.compile(r"[-+*/^−×·)\]]|(and|or|by|if|with)\b")

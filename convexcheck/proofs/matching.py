@@ -10,7 +10,7 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.theorems import terms
 from convexcheck.kernel.theorems.normal import as_term, canonical, coordinates, normal
 from convexcheck.kernel.theorems.ratios import atom, atoms_of
-from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, PROP, REAL, VECTOR, Sort, Term, make
+from convexcheck.kernel.theorems.terms import INTEGER, PROP, REAL, VECTOR, Sort, Term, make
 from convexcheck.proofs.derive import substitute
 
 _LOGIC = {"le", "eq", "not", "and", "all"}
@@ -78,7 +78,9 @@ class Sight:
 
     def novelty(self, formula: Term) -> int:
         """How many objects a formula would add, not counting inner products."""
-        return len({t for t in essential(formula) if t not in self.terms and t.op not in ("dot", "var")})
+        return len(
+            {t for t in essential(formula) if t not in self.terms and t.op not in ("dot", "var")}
+        )
 
     def candidates(self, sort: Sort) -> list[Term]:
         """Values to try for a variable that no pattern determines."""
@@ -120,7 +122,12 @@ def pattern(formula: Term) -> Pattern:
             found += [t for t in written(inner) if t.op != "var" and any(map(t.mentions, names))]
     claim = (terms.conjuncts(terms.negate(last)) or [last])[-1]
     left = tidied(claim.args[0]) if claim.op == "eq" else None
-    unfolds = left in found and left is not None and _is_recursive(left) and all(map(left.mentions, names))
+    unfolds = (
+        left in found
+        and left is not None
+        and _is_recursive(left)
+        and all(map(left.mentions, names))
+    )
     return Pattern(
         tuple(names),
         tuple(each for each in premises if is_predicate(each) and any(map(each.mentions, names))),
@@ -133,7 +140,9 @@ def _is_recursive(term: Term) -> bool:
     return any(arg.op == "number" or (arg.op == "add" and arg.sort == INTEGER) for arg in term.args)
 
 
-def bindings(shape: Pattern, sight: Sight, known: Iterable[Term], *, guess: bool) -> Iterator[tuple[tuple[Term, ...], bool]]:
+def bindings(
+    shape: Pattern, sight: Sight, known: Iterable[Term], *, guess: bool
+) -> Iterator[tuple[tuple[Term, ...], bool]]:
     """Values for the placeholders, and whether a real or a vector among them is only a guess."""
     partial: list[tuple[Binding, bool]] = [({}, False)]
     facts = [formula for formula in known if is_predicate(formula)] if shape.premises else []
@@ -143,7 +152,11 @@ def bindings(shape: Pattern, sight: Sight, known: Iterable[Term], *, guess: bool
     for name in sorted(shape.names, key=lambda each: each.sort == REAL):
         longer: dict[object, tuple[Binding, bool]] = {}
         for old, guessed in partial:
-            options = [(old, guessed)] if name in old else _extensions(name, old, guessed, shape, sight, guess)
+            options = (
+                [(old, guessed)]
+                if name in old
+                else _extensions(name, old, guessed, shape, sight, guess)
+            )
             for binding, flag in options:
                 longer.setdefault(frozenset(binding.items()), (binding, flag))
         partial = list(longer.values())[:_MAX_BINDINGS]
@@ -161,10 +174,12 @@ def _extensions(
         for term in sight.with_op(trigger.op)
         if (binding := _match(trigger, term, old, shape.names)) is not None
     ]
-    is_index = name.sort in (INTEGER, OUTCOME)
-    if shape.unfolds or not guess or (matched and name.sort != OUTCOME):
+    is_index = name.sort not in (REAL, VECTOR)
+    if shape.unfolds or not guess or (matched and name.sort in (REAL, VECTOR, INTEGER)):
         return matched
-    return matched + [({**old, name: each}, guessed or not is_index) for each in sight.candidates(name.sort)]
+    return matched + [
+        ({**old, name: each}, guessed or not is_index) for each in sight.candidates(name.sort)
+    ]
 
 
 def _match(wanted: Term, term: Term, binding: Binding, names: tuple[Term, ...]) -> Binding | None:
@@ -192,7 +207,9 @@ def _same(left: Term, right: Term) -> bool:
         return False
 
 
-def _solve_offset(wanted: Term, term: Term, binding: Binding, missing: list[Term]) -> Binding | None:
+def _solve_offset(
+    wanted: Term, term: Term, binding: Binding, missing: list[Term]
+) -> Binding | None:
     """Match k + 1 with n + 1 or with 3, but not with n: that could unfold without end."""
     if len(missing) > 1 or not wanted.sort == term.sort == INTEGER:
         return None

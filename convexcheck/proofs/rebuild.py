@@ -30,6 +30,7 @@ def main() -> int:
                     return 1
                 proofs[outcome.key] = ledger.proofs[outcome.key]
             proved[name] = entry
+        path.parent.mkdir(exist_ok=True)
         path.write_text(library.packed(proofs), encoding="utf-8")
     return 0
 

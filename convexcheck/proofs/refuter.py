@@ -22,6 +22,7 @@ from convexcheck.kernel.theorems.statements import Statement
 from convexcheck.kernel.theorems.terms import FALSE, OUTCOME, Term, make, negate
 from convexcheck.proofs.drafts import CHANCE, REVEALED, Draft, Key, drawn, keys_of, nudged, rounded
 from convexcheck.proofs.repair import Demand, Repairer, demands, rational, root
+from convexcheck.proofs.rows import is_parameter
 
 Instance = dict[str, Any]
 _TRAITS = ("convex", "strongly_convex", "smooth", "differentiable", "lipschitz", "is_norm")
@@ -36,11 +37,12 @@ class Refuter:
         defined = conditions(statement.claim, essential=False)
         self._wanted = demands([*statement.assumptions, *defined])
         self._goals = demands([statement.claim])
+        self._claim = terms.both(terms.implies(each.guards, each.formula) for each in self._goals)
         self._traits: dict[Term, list[Term]] = {}
-        for each in self._wanted:
-            if each.formula.op in _TRAITS and all(t.op == "var" for t in [root(each.formula.args[0])]):
-                if not any(arg.mentions(root(each.formula.args[0])) for arg in each.formula.args[1:]):
-                    self._traits.setdefault(root(each.formula.args[0]), []).append(each.formula)
+        for trait in (each.formula for each in self._wanted if each.formula.op in _TRAITS):
+            name = root(trait.args[0])
+            if name.op == "var" and all(is_parameter(constant) for constant in trait.args[1:]):
+                self._traits.setdefault(name, []).append(trait)
         for traits in self._traits.values():
             constants = {trait.op: trait.args[-1] for trait in traits}
             if "smooth" in constants:
@@ -57,11 +59,6 @@ class Refuter:
             if time.monotonic() > deadline:
                 break
         return None
-
-    def samples(self) -> Iterator[Draft | None]:
-        """Random drafts that meet the assumptions, with None for each that could not be made to."""
-        for keys, dimension, repairer in self._spaces() * 10**3:
-            yield repairer.repaired(self._fresh(keys, dimension))
 
     def _spaces(self) -> list[tuple[list[Key], int, Repairer]]:
         spaces = []
@@ -104,7 +101,7 @@ class Refuter:
     def _score(self, draft: Draft) -> float:
         """Infinite if the claim fails; else how near it is to failing."""
         try:
-            if not all(goal.is_met(draft) for goal in self._goals):
+            if not draft.model.value(self._claim):
                 return math.inf
             gaps = [_excess(goal.formula, draft) for goal in self._goals if goal.applies(draft)]
         except Undecided:

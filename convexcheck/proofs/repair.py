@@ -29,7 +29,11 @@ class Demand:
         return all(map(draft.model.value, self.guards))
 
     def is_met(self, draft: Draft) -> bool:
-        return not self.applies(draft) or bool(draft.model.value(self.formula))
+        return bool(
+            draft.model.value(
+                terms.implies(self.guards, self.formula) if self.guards else self.formula
+            )
+        )
 
 
 def demands(formulas: Iterable[Term]) -> list[Demand]:
@@ -68,7 +72,11 @@ def _cells(term: Term) -> Iterator[Key]:
         for subscript in reversed(subscripts):
             if subscript in OUTCOMES:
                 cell += (OUTCOMES.index(subscript),)
-            elif subscript.sort == INTEGER and not (subscript.free or subscript.loose) and subscript.op != "var":
+            elif (
+                subscript.sort == INTEGER
+                and not (subscript.free or subscript.loose)
+                and subscript.op != "var"
+            ):
                 cell += (max(0, min(LENGTH - 1, int(normal(subscript).value() or 0))),)
             else:
                 break
@@ -123,7 +131,11 @@ class Repairer:
         formula = self.demands[place].formula
         gaps, tried = _gaps(formula, draft), 0
         for key in self.choices[place]:
-            if len(gaps) > 1 and key[-2] != REAL and key[-1] != component * (1 if key[-2] == "entry" else 3):
+            if (
+                len(gaps) > 1
+                and key[-2] != REAL
+                and key[-1] != component * (1 if key[-2] == "entry" else 3)
+            ):
                 continue
             for value in _roots(formula, draft, key, component, gaps[component]):
                 trial = draft.changed(key, value)
@@ -190,7 +202,9 @@ def _minimum(formula: Term) -> Term | None:
     if body is formula or body.op != "le" or body.args[0].op != "app" or body.args[0].loose:
         return None
     function, point = body.args[0].args
-    return make("subgradient", function, point, terms.ORIGIN) if point.sort == terms.VECTOR else None
+    return (
+        make("subgradient", function, point, terms.ORIGIN) if point.sort == terms.VECTOR else None
+    )
 
 
 def _entries(value: Any) -> Sequence[Any]:

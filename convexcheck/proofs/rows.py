@@ -64,12 +64,14 @@ class Row:
 
     def times(self, other: Row) -> Row | None:
         value = tidy(Ratio(self.value) * Ratio(other.value))
+        clear = Ratio(value.bottom) * Ratio(value.bottom)  # from the square of a root
+        value = tidy(value * clear) if len(value.bottom) > 1 else value
         if len(value.bottom) > 1:
             return None
         relations = {self.relation, other.relation}
         relation = "==" if "==" in relations else "<=" if "<=" in relations else "<"
         facts, offered = self.facts + other.facts, self.offered or other.offered
-        return Row(value.top, relation, self.scale * other.scale, facts, offered)
+        return Row(value.top, relation, self.scale * other.scale * clear, facts, offered)
 
 
 POSITIVE_ONE = Row({UNIT: fmpq(1)}, "<", constant(1), ())
@@ -97,7 +99,9 @@ def square_row(term: Term) -> Row | None:
         return None
     bottom = Ratio(normal(term).bottom)
     cleared = tidy(value * bottom * bottom)
-    return Row(cleared.top, "<=", bottom * bottom, (fact,), True) if len(cleared.bottom) == 1 else None
+    return (
+        Row(cleared.top, "<=", bottom * bottom, (fact,), True) if len(cleared.bottom) == 1 else None
+    )
 
 
 def distinct(rows: Iterable[Row | None]) -> list[Row]:
@@ -109,7 +113,9 @@ def distinct(rows: Iterable[Row | None]) -> list[Row]:
 
 
 def usable(
-    rows: Sequence[Row], spare: tuple[Set[Monomial], Set[Monomial]] = (frozenset(), frozenset()), needed: Row | None = None
+    rows: Sequence[Row],
+    spare: tuple[Set[Monomial], Set[Monomial]] = (frozenset(), frozenset()),
+    needed: Row | None = None,
 ) -> list[Row]:
     """Drop each row with a monomial that nothing cancels; all, if the `needed` one goes.
 
@@ -123,7 +129,11 @@ def usable(
         kept = [
             row
             for row in rows
-            if (either.issuperset(row.value) if row.relation == "==" else row.signed[0] <= down and row.signed[1] <= up)
+            if (
+                either.issuperset(row.value)
+                if row.relation == "=="
+                else row.signed[0] <= down and row.signed[1] <= up
+            )
         ]
         if needed is not None and needed not in kept:
             return []
@@ -188,7 +198,9 @@ def products(rows: Sequence[Row], nonzero: Callable[[Term], bool]) -> Iterator[R
             yield rows[i].times(rows[j])
     for row in rows:
         if row.relation == "==":
-            shifts = {monomial_product(m, inverse(own)): None for m in wanted for own in row.value if own}
+            shifts = {
+                monomial_product(m, inverse(own)): None for m in wanted for own in row.value if own
+            }
             for shift in shifts:
                 if shift and all(power > 0 or nonzero(atom) for atom, power in shift):
                     yield row.scaled(Ratio({shift: fmpq(1)}))

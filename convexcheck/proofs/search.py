@@ -95,6 +95,8 @@ class Search:
             return absurd
         if entries := self._lift(context, effort):
             self.saturate(context, effort)
+            for entry in entries:
+                entry.lift_equations()
             arithmetic.averages = list(entries)
         if absurd := context.absurd or arithmetic.contradiction(effort.power):
             return absurd
@@ -134,32 +136,47 @@ class Search:
         context.retry_waiting()
         context.propagate()
         for fact, source in list(context.clauses):
-            if (source == Source.CITED or _awaits_universal(fact)) and effort.depth and (fact, "premises") not in context.tried:
+            if (
+                (source == Source.CITED or _awaits_universal(fact))
+                and effort.depth
+                and (fact, "premises") not in context.tried
+            ):
                 context.tried.add((fact, "premises"))
                 self._discharge_premises(context, fact, source, effort)
         for fact, _ in list(context.waiting) if effort.depth else ():
             for condition in conditions(fact.formula, essential=True):
-                if condition not in context.known and (condition, len(context.universals)) not in context.tried:
+                if (
+                    condition not in context.known
+                    and (condition, len(context.universals)) not in context.tried
+                ):
                     context.tried.add((condition, len(context.universals)))
-                    if found := self.prove(context, condition, Effort(effort.reach, Power.PRODUCTS, 0, 0)):
+                    if found := self.prove(
+                        context, condition, Effort(effort.reach, Power.PRODUCTS, 0, 0)
+                    ):
                         context.add(found, Source.LIBRARY)
         context.retry_waiting()
         context.propagate()
 
-    def _discharge_premises(self, context: Context, clause: Fact, source: Source, effort: Effort) -> Fact | None:
+    def _discharge_premises(
+        self, context: Context, clause: Fact, source: Source, effort: Effort
+    ) -> Fact | None:
         """The conclusion of an implication, which is added to the context."""
         *premises, _ = terms.conjuncts(negate(clause.formula))
         inner, found = context.fork(), []
         inner.clauses = [each for each in inner.clauses if each[0] is not clause]
         for premise in premises:
-            if (fact := self.prove(inner, premise, replace(effort, cases=0, depth=effort.depth - 1))) is None:
+            if (
+                fact := self.prove(inner, premise, replace(effort, cases=0, depth=effort.depth - 1))
+            ) is None:
                 return None
             found.append(fact)
         conclusion = rules.resolve(clause, *found)
         context.add(conclusion, source)
         return conclusion
 
-    def _instantiate(self, context: Context, fact: Fact, source: Source, reach: Reach, round_: int) -> None:
+    def _instantiate(
+        self, context: Context, fact: Fact, source: Source, reach: Reach, round_: int
+    ) -> None:
         context.budget.tick()
         if fact.formula.op != "all":
             context.add(fact, source)
@@ -175,7 +192,9 @@ class Search:
             except Rejected:
                 continue
             allowed = _allowed_novelty(source, reach, round_, guessed=guessed)
-            if novelty <= allowed and (source < Source.LIBRARY or allowed or not _opens_witness(instance.formula)):
+            if novelty <= allowed and (
+                source < Source.LIBRARY or allowed or not _opens_witness(instance.formula)
+            ):
                 found.append((novelty, values, instance))
         found.sort(key=lambda each: each[0])
         for _, values, instance in found[:_MAX_INSTANCES]:
@@ -183,14 +202,20 @@ class Search:
                 context.tried.add((fact.formula, values))
                 context.add(instance, Source.DERIVED if source == Source.LOCAL else source)
 
-    def _lift(self, context: Context, effort: Effort) -> list[lifting.Entry]:
+    def _lift(
+        self, context: Context, effort: Effort, *, nested: bool = False
+    ) -> list[lifting.Entry]:
         entries: list[lifting.Entry] = []
         shallower = replace(effort, depth=effort.depth - 1)
         for binder in lifting.binders(context, self.library) if effort.depth else ():
-            if binder not in context.tried and not context.absurd:
+            if (
+                binder not in context.tried
+                and not context.absurd
+                and not (nested and binder.op == "given")
+            ):
                 entries.append(entry := lifting.Entry(context, binder, self.library))
                 self.saturate(entry.context, shallower)
-                self._lift(entry.context, shallower)
+                self._lift(entry.context, shallower, nested=True)
                 entry.lift_all()
                 context.propagate()
         return entries
@@ -198,7 +223,9 @@ class Search:
     def _by_cases(self, context: Context, effort: Effort) -> Fact | None:
         """Split on the first open question: each part of a clause holds, or the clause is moot."""
         clauses = sorted(reversed(context.clauses), key=lambda each: each[1])
-        questions = [fact for fact, source in clauses if source < Source.LIBRARY or _is_disjunction(fact)]
+        questions = [
+            fact for fact, source in clauses if source < Source.LIBRARY or _is_disjunction(fact)
+        ]
         cases = [derive.excluded_middle(case) for case in context.arithmetic.wanted_cases[:1]]
         local = sum(source <= Source.LOCAL for _, source in clauses)
         fewer = replace(effort, cases=effort.cases - 1)
@@ -233,12 +260,16 @@ class Search:
             if isinstance(sort, tuple) and sort[0] == OUTCOME:
                 value = terms.abstract(NOW, value)
             value = terms.ORIGIN if sort == terms.VECTOR and value is terms.ZERO else value
-            return terms.fits(value.sort, sort) and self.cite(context, rules.instance(fact, value), values[1:], effort)
+            return terms.fits(value.sort, sort) and self.cite(
+                context, rules.instance(fact, value), values[1:], effort
+            )
         parts = terms.conjuncts(negate(formula))
         if len(parts) < 2 or negate(parts[-1]).op not in ("and", "all"):
             return False
         found = [self.prove(context, each, effort) for each in parts[:-1]]
-        return None in found or self.cite(context, rules.resolve(fact, *filter(None, found)), values, effort)
+        return None in found or self.cite(
+            context, rules.resolve(fact, *filter(None, found)), values, effort
+        )
 
     def induction(self, context: Context, motive: Term, effort: Effort) -> Fact | None:
         """That the motive holds of every natural number."""

@@ -85,16 +85,23 @@ def solve(
     if unused is None:
         return
     solved: dict[int, Equation] = {place: {} for place in unused}
-    if not all(linear.eliminate(solved, e, anchor) for e in linear.equations(enumerate(program.columns))):
+    if not all(
+        linear.eliminate(solved, e, anchor) for e in linear.equations(enumerate(program.columns))
+    ):
         return
     if not parameters:
         yield from _rounded(program, solved, anchor)
     if _fix_free_unknowns(program, solved, anchor, points, tick):
-        values = [solved.get(k, {anchor: constant(1)}).get(anchor, constant(0)) for k in range(len(program.columns))]
+        values = [
+            solved.get(k, {anchor: constant(1)}).get(anchor, constant(0))
+            for k in range(len(program.columns))
+        ]
         yield from _decompositions(program, values)
 
 
-def _program(rows: Sequence[Row], parameters: Collection[Term], averages: Sequence[Average]) -> _Program | None:
+def _program(
+    rows: Sequence[Row], parameters: Collection[Term], averages: Sequence[Average]
+) -> _Program | None:
     own = {m: None for row in rows if not row.offered for m in linear.column(row.value, parameters)}
     every = {m: None for row in rows for m in linear.column(row.value, parameters)}
     lengths = [base for m in every if len(m) == 1 for base, k in m if k == 1 and base.op == "dot"]
@@ -105,7 +112,8 @@ def _program(rows: Sequence[Row], parameters: Collection[Term], averages: Sequen
         found = average.bases(atoms_of(dict.fromkeys(every, fmpq(1))))
         blocks, under = [*blocks, *found], [*under, *[average] * len(found)]
     products = {
-        (b, i, j): (over.product if over else _product)(block[i], block[j]) * constant(1 if i == j else 2)
+        (b, i, j): (over.product if over else _product)(block[i], block[j])
+        * constant(1 if i == j else 2)
         for b, (block, over) in enumerate(zip(blocks, under, strict=True))
         for i, j in combinations_with_replacement(range(len(block)), 2)
     }
@@ -122,7 +130,9 @@ def _program(rows: Sequence[Row], parameters: Collection[Term], averages: Sequen
     if not any(row.relation == "<" and row.facts for row in kept):
         return None
     entries = {key: len(kept) + place for place, key in enumerate(products)}
-    return _Program(kept, blocks, under, entries, [linear.column(r.value, parameters) for r in kept] + columns)
+    return _Program(
+        kept, blocks, under, entries, [linear.column(r.value, parameters) for r in kept] + columns
+    )
 
 
 def _half_monomials(monomials: Collection[Monomial]) -> list[Term]:
@@ -146,10 +156,16 @@ def _half_monomials(monomials: Collection[Monomial]) -> list[Term]:
         mean = {base: dict(a).get(base, 0) + dict(b).get(base, 0) for base, _ in a | b}
         if all(power % 2 == 0 for power in mean.values()):
             halves[frozenset((base, k // 2) for base, k in mean.items() if k)] = None
-    basis = [as_term(Ratio({m: fmpq(1)})) for m in in_order(dict.fromkeys([*halves, UNIT], fmpq(1)))]
+    basis = [
+        as_term(Ratio({m: fmpq(1)})) for m in in_order(dict.fromkeys([*halves, UNIT], fmpq(1)))
+    ]
     basis = basis[: 3 * MAX_BASIS]
     while True:  # a square that nothing can cancel is of no use
-        reached = {UNIT, *monomials, *(m for a, b in combinations(basis, 2) for m in _product(a, b).top)}
+        reached = {
+            UNIT,
+            *monomials,
+            *(m for a, b in combinations(basis, 2) for m in _product(a, b).top),
+        }
         kept = [each for each in basis if reached.issuperset(_product(each, each).top)]
         if kept == basis:
             return basis
@@ -170,12 +186,17 @@ def _feasible(program: _Program, system: Array, scale: dict[int, float]) -> Arra
     zero = np.vstack([np.pad(system, ((0, 0), (0, 1))), sum(w * unit[k] for k, w in scale.items())])
     signed = [place for place, row in enumerate(program.rows) if row.relation != "=="]
     positive = np.vstack([-unit[signed], unit[-1], unit[signed].sum(axis=0) / 1e4])
-    parts, bounds = [zero, positive], [np.eye(len(zero))[-1], np.r_[np.zeros(len(signed)), 1.0, 1.0]]
+    parts, bounds = (
+        [zero, positive],
+        [np.eye(len(zero))[-1], np.r_[np.zeros(len(signed)), 1.0, 1.0]],
+    )
     cones = [clarabel.ZeroConeT(len(zero)), clarabel.NonnegativeConeT(len(positive))]
     for b, block in enumerate(program.blocks):
         cells = [(i, j) for j in range(len(block)) for i in range(j + 1)]
         picks = [(unit[program.entry(b, i, j)], i == j) for i, j in cells]
-        parts.append(np.array([unit[-1] - pick if on else -np.sqrt(2) * pick for pick, on in picks]))
+        parts.append(
+            np.array([unit[-1] - pick if on else -np.sqrt(2) * pick for pick, on in picks])
+        )
         bounds.append(np.zeros(len(cells)))
         cones.append(clarabel.PSDTriangleConeT(len(block)))
     settings = clarabel.DefaultSettings()
@@ -200,7 +221,10 @@ def _unused_rows(
 
     def works(without: list[int]) -> bool:
         tick()
-        return all(_feasible(program, np.vstack([s, unit[without]]), {anchor: 1.0}) is not None for s in systems)
+        return all(
+            _feasible(program, np.vstack([s, unit[without]]), {anchor: 1.0}) is not None
+            for s in systems
+        )
 
     def drop(unused: list[int], candidates: list[int]) -> list[int]:
         if works(unused + candidates):
@@ -251,7 +275,10 @@ def _fix_free_unknowns(
             if (next(reversed(trial)), key) in tried:
                 continue
             tried.add((next(reversed(trial)), key))
-            if all(_feasible(program, _system(program, trial, p), {anchor: 1.0}) is not None for p in points):
+            if all(
+                _feasible(program, _system(program, trial, p), {anchor: 1.0}) is not None
+                for p in points
+            ):
                 solved.update(trial)
                 break
         else:
@@ -264,11 +291,19 @@ def _candidate_equations(
 ) -> Iterator[Equation]:
     count = len(program.columns)
     yield from ({unknown: constant(1)} for unknown in range(count))
-    names = {k: terms.variable(f"?u{k}", terms.REAL) for k in range(count) if k not in solved and k != anchor}
+    names = {
+        k: terms.variable(f"?u{k}", terms.REAL)
+        for k in range(count)
+        if k not in solved and k != anchor
+    }
     free = {k: atom(name) for k, name in names.items()} | {anchor: constant(1)}
-    values = [total(c * free[f] for f, c in solved.get(k, {k: constant(1)}).items()) for k in range(count)]
+    values = [
+        total(c * free[f] for f, c in solved.get(k, {k: constant(1)}).items()) for k in range(count)
+    ]
     places = {frozenset([(name, 1)]): k for k, name in names.items()} | {UNIT: anchor}
-    others = set(atoms_of(*(p for value in values for p in (value.top, value.bottom)))) - {*names.values()}
+    others = set(atoms_of(*(p for value in values for p in (value.top, value.bottom)))) - {
+        *names.values()
+    }
     for minor in _minors(program, values):
         for factor in factorise(minor)[1] if minor else ():
             polynomial = linear.column(normal(factor).top, others)
@@ -326,11 +361,17 @@ def _decompositions(program: _Program, values: Sequence[Ratio]) -> Iterator[Weig
         yield found
 
 
-def _square(line: list[Ratio], pivot: int, basis: list[Term], over: Average | None) -> tuple[Ratio, Row] | None:
+def _square(
+    line: list[Ratio], pivot: int, basis: list[Term], over: Average | None
+) -> tuple[Ratio, Row] | None:
     """The square that a pivot takes away, with polynomial coefficients inside it."""
-    inside = tidy(total(cell / line[pivot] * normal(base) for cell, base in zip(line, basis, strict=True)))
+    inside = tidy(
+        total(cell / line[pivot] * normal(base) for cell, base in zip(line, basis, strict=True))
+    )
     clear = Ratio(inside.bottom)
     for base in atoms_of(inside.top):
         clear = clear * atom(base, max(0, *(-dict(m).get(base, 0) for m in inside.top)))
-    row = (over.square_row if over else square_row)(as_term(tidy(inside * clear), basis[pivot].sort))
+    row = (over.square_row if over else square_row)(
+        as_term(tidy(inside * clear), basis[pivot].sort)
+    )
     return (tidy(line[pivot] / clear / clear), row) if row else None

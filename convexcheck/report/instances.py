@@ -52,13 +52,21 @@ def _bindings(name: str, value: Any) -> Iterator[Binding]:
 
 def _spline(spline: Spline, t: str) -> str:
     pairs = zip(spline.pieces, spline.knots, spline.pieces[1:], strict=False)
-    cases = [f"{_quadratic(old, t)} if {t} <= {knot} else " for old, knot, new in pairs if old != new]
+    cases = [
+        f"{_quadratic(old, t)} if {t} <= {knot} else " for old, knot, new in pairs if old != new
+    ]
     return "".join(cases) + _quadratic(spline.pieces[-1], t)
 
 
 def _quadratic(piece: tuple[fmpq, ...], t: str) -> str:
     text = str(fmpq_poly(list(piece)).str(var=t))
-    return text.replace("(", "").replace(")", "").replace("+ -", "- ").replace("-1*", "-").replace("- 1*", "- ")
+    return (
+        text.replace("(", "")
+        .replace(")", "")
+        .replace("+ -", "- ")
+        .replace("-1*", "-")
+        .replace("- 1*", "- ")
+    )
 
 
 def shown(value: Any) -> str:
@@ -80,7 +88,11 @@ def _sides(claim: Term, model: Model, bound: tuple[Any, ...]) -> tuple[str, str]
         return None
     if claim.op == "and":
         return next(filter(None, (_sides(each, model, bound) for each in claim.args)), None)
-    if claim.op == "all" and claim.args[0].op == "lambda" and terms.domain(claim.args[0]) == OUTCOME:
+    if (
+        claim.op == "all"
+        and claim.args[0].op == "lambda"
+        and terms.domain(claim.args[0]) == OUTCOME
+    ):
         found = (_sides(claim.args[0].args[0], model, (at,)) for at in range(len(model.chances)))
         return next(filter(None, found), None)
     core = claim.args[0] if claim.op == "not" else claim

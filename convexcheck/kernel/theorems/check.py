@@ -130,7 +130,9 @@ def _step(rule: str, words: list[str], table: Sequence[Term], facts: Sequence[Fa
     args: list[Fact | Term | int] = []
     for kind, word in zip(kinds, words, strict=True):
         position = _position(word if kind == "f" else word[1:])
-        args.append(facts[position] if kind == "f" else table[position] if kind == "t" else position)
+        args.append(
+            facts[position] if kind == "f" else table[position] if kind == "t" else position
+        )
     return _RULES[rule][0](*args)
 
 

@@ -135,7 +135,9 @@ class Reader:
 
     def _read_neg(self, node: Node) -> Term:
         term = self.read(node.children[0])
-        return number(-term.data) if term.op == "number" else self.make(node, "mul", number(-1), term)
+        return (
+            number(-term.data) if term.op == "number" else self.make(node, "mul", number(-1), term)
+        )
 
     def _read_mul(self, node: Node) -> Term:
         product = self.read(node.children[0])
@@ -266,7 +268,9 @@ class Reader:
         if name == "min":
             flipped = abstract(index, self.make(node, "mul", number(-1), entry))
             return make("mul", number(-1), self.make(node, "greatest", flipped, length))
-        whole = self.make(node, "greatest" if name == "max" else "sum", abstract(index, entry), length)
+        whole = self.make(
+            node, "greatest" if name == "max" else "sum", abstract(index, entry), length
+        )
         return make("mul", make("div", ONE, length), whole) if name == "mean" else whole
 
     def local(self, loop: Node, sort: Sort) -> Term:

@@ -83,7 +83,9 @@ def in_order(polynomial: Polynomial) -> list[Monomial]:
 @cache
 def _monomial(monomial: Monomial, coefficient: fmpq) -> Term:
     factors = [number(coefficient)] if coefficient != 1 or not monomial else []
-    for base, exponent in sorted(monomial, key=lambda item: (item[0].sort == VECTOR, item[0].order)):
+    for base, exponent in sorted(
+        monomial, key=lambda item: (item[0].sort == VECTOR, item[0].order)
+    ):
         factors += [base if exponent > 0 else make("div", terms.ONE, base)] * abs(exponent)
     product = factors.pop()
     for factor in reversed(factors):

@@ -37,10 +37,17 @@ def _jensen(view: View, whole: Term, name: Term) -> Iterator[Suggestion]:
         centre = make(whole.op, terms.abstract(name, make("mul", weight, point)), *whole.args[1:])
         if whole.op == "sum" and weight is ONE:
             centre = make("mul", make("div", ONE, whole.args[1]), centre)
-        if view.reach < Reach.POINTS and not view.sees(make("app", f, view.context.rewritten(centre))):
+        if view.reach < Reach.POINTS and not view.sees(
+            make("app", f, view.context.rewritten(centre))
+        ):
             continue
         if weight is ONE:
-            yield "jensen_mean" if whole.op == "sum" else "jensen_expectation", f, points, *whole.args[1:]
+            yield (
+                "jensen_mean" if whole.op == "sum" else "jensen_expectation",
+                f,
+                points,
+                *whole.args[1:],
+            )
         elif whole.op == "sum":
             yield "jensen", f, points, terms.abstract(name, weight), whole.args[1]
 

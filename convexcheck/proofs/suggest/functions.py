@@ -69,7 +69,13 @@ def _subgradients(view: View, function: _Function) -> Iterator[Suggestion]:
             yield "subgradient_inequality", f, x, g, y
             if "strongly_convex" in traits:
                 yield "strong_subgradient_inequality", *traits["strongly_convex"], f, x, g, y
-    if view.reach >= Reach.POINTS and "convex" in traits and 1 < len(points) <= _MAX_WITNESSES:
+    several = len(points) > 1 or view.seen("expect") or view.seen("sum")
+    if (
+        view.reach >= Reach.POINTS
+        and "convex" in traits
+        and several
+        and len(points) <= _MAX_WITNESSES
+    ):
         supported = {x for x, _ in function.subgradients}
         if view.reach > Reach.POINTS or not supported:
             yield from (("subgradient_exists", f, x) for x in points if x not in supported)

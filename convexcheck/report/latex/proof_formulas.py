@@ -130,7 +130,9 @@ class Printer:
             return Piece(fenced(rf"{start.tex}, \dots, {stop.tex} - 1", r"\{", r"\}"))
         template = None if name in self.declared else _CALLS.get(name) or _PREDICATES.get(name)
         if template is None:
-            head = self.notation.name(name) if name in self.declared else rf"\operatorname{{{name}}}"
+            head = (
+                self.notation.name(name) if name in self.declared else rf"\operatorname{{{name}}}"
+            )
             return pieces.applied(head, *arguments)
         for place, argument in enumerate(arguments):
             template = template.replace(f"#{place}", argument.tex)
@@ -142,7 +144,9 @@ class Printer:
             tests = self._all([each.children[0] for each in clauses if each.kind == "filter"])
             guard = rf" \text{{ with }} {pieces.joined(tests, 'and').tex}" * bool(tests)
             words = "for all" if name == "all" else "for some"
-            return Piece(rf"{self.piece(body).at(RELATION)} \text{{ {words} }} {loops}{guard}", LOGIC)
+            return Piece(
+                rf"{self.piece(body).at(RELATION)} \text{{ {words} }} {loops}{guard}", LOGIC
+            )
         loop = self._loop(clauses[0], under=True)
         sign = r"\sum" if name in ("sum", "mean") else f"\\{name}"
         whole = pieces.operator(sign, loop, self.piece(body))
@@ -157,4 +161,8 @@ class Printer:
         if (over.kind, over.value) != ("call", "range"):
             return rf"{name} \in {self.piece(over).tex}"
         *start, stop = (piece.tex for piece in self._all(over.children))
-        return rf"{(start or ['0'])[0]} \le {name} < {stop}" if start or not under else f"{name} < {stop}"
+        return (
+            rf"{(start or ['0'])[0]} \le {name} < {stop}"
+            if start or not under
+            else f"{name} < {stop}"
+        )

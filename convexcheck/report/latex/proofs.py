@@ -86,7 +86,11 @@ class _Writer:
         if several or sequence:
             noun = noun.replace(" of", "s of") if " of" in noun else f"{noun}s"
         phrase = " ".join([f"sequence{'s' * several} of"] * sequence + [*words, noun])
-        return phrase if several else f"{'an' if re.match(r'[aeio]|.[LMNS].-', phrase) else 'a'} {phrase}"
+        return (
+            phrase
+            if several
+            else f"{'an' if re.match(r'[aeio]|.[LMNS].-', phrase) else 'a'} {phrase}"
+        )
 
     def _tag(self, label: str | None) -> str:
         return rf"\emph{{({text(label.replace('_', ' '))})}} " if label else ""
@@ -123,8 +127,12 @@ class _Writer:
             yield f"{what} {verb} ({reason})." if verb == "follows" else f"{what} is {reason}."
 
     def _chain(self, first: Step, later: Sequence[Step | Block | Line]) -> str:
-        rest = takewhile(lambda each: isinstance(each, Step) and each.link and not each.opens, later)
-        links = [(each, each.link) for each in (first, *rest) if isinstance(each, Step) and each.link]
+        rest = takewhile(
+            lambda each: isinstance(each, Step) and each.link and not each.opens, later
+        )
+        links = [
+            (each, each.link) for each in (first, *rest) if isinstance(each, Step) and each.link
+        ]
         rows = [(RELATIONS[s], self.tex(r), self._reason(step)) for step, (_, s, r) in links]
         return layout.chain(self.tex(links[0][1][0]), rows)
 
