@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from convexcheck.api.results import Result
-from convexcheck.api.symbols import in_symbols
 from convexcheck.kernel.statement import Function
 from convexcheck.report.finding import Finding
 from convexcheck.report.latex.notebook import Typeset
@@ -25,6 +24,7 @@ def _in_sympy(function: Function, symbols: Mapping[str, Any], text: Any) -> Any:
     import sympy as sp
 
     from convexcheck.bridges.sympy import to_sympy
+    from convexcheck.bridges.sympy_symbols import in_symbols
 
     if isinstance(text, list):
         return [_in_sympy(function, symbols, entry) for entry in text]
@@ -67,7 +67,7 @@ class Constant(Result):
 
 
 @dataclass(frozen=True, repr=False)
-class ConvexRange:
+class ConvexRange(Typeset):
     """The values of a param for which a loss is convex, between two SymPy sets.
 
     It is proved convex on `inner`, and proved not to be at every admissible value outside `outer`.
@@ -77,7 +77,14 @@ class ConvexRange:
     param: str
     inner: Any
     outer: Any
-    certificate: Json | None
+    certificate: Json
+
+    @deep_recursion()
+    def latex(self, standalone: bool = False, label: str | None = None) -> str:
+        r"""A lemma with its proof: a fragment for \input, or with `standalone` a document."""
+        from convexcheck.report.latex.claims import range_latex
+
+        return range_latex(self.certificate, standalone, label)
 
     def __repr__(self) -> str:
         if self.inner == self.outer:
@@ -146,14 +153,18 @@ class ConstantMethods:
         """The values of a scalar param for which the loss is convex, whatever the others are."""
         import sympy as sp
 
-        from convexcheck.verify.ranges import Range, convex_range
+        from convexcheck.verify.ranges import convex_range, undecided
 
         name = next((name for name, own in self.symbols.items() if own == param), str(param))
         seconds = checked_timeout(timeout)
         answer = run_job(
             Job(partial(convex_range, self.function, name, seconds), hard_limit(seconds))
         )
-        found = (answer.so_far or Range()) if isinstance(answer, Lost) else answer
+        found = (
+            (answer.so_far or undecided(self.function, name))
+            if isinstance(answer, Lost)
+            else answer
+        )
         read = partial(_in_sympy, self.function, self.symbols)
         inner, outer = (
             sp.Union(*(sp.Interval(read(a), read(b), *opens) for a, b, *opens in spans))

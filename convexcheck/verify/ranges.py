@@ -7,7 +7,7 @@ which that is negative. Floats look for more such families in what is left. The 
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ from convexcheck.verify.questions.spans import Cut, Span
 from convexcheck.verify.workers import checkpoint
 
 Ends = tuple[str, str, bool, bool]  # two formulas, and whether each end is open
+Parts = list[tuple[Span, Any]]  # each with its evidence
 
 _ROUNDS = 8
 _INWARDS = ((SAFE_MARGIN, 8), (fmpq(1, 1000), 4), (fmpq(1, 10), 2))  # shares, and digits
@@ -49,9 +50,9 @@ _INWARDS = ((SAFE_MARGIN, 8), (fmpq(1, 1000), 4), (fmpq(1, 10), 2))  # shares, a
 class Range:
     """Unions of intervals: f is convex on `inner`, and at no admissible value outside `outer`."""
 
-    inner: list[Ends] = field(default_factory=list)
-    outer: list[Ends] = field(default_factory=lambda: [("-inf", "inf", True, True)])
-    certificate: Json | None = None
+    inner: list[Ends]
+    outer: list[Ends]
+    certificate: Json
 
 
 def convex_range(function: Function, name: str, timeout: float) -> Range:
@@ -76,8 +77,8 @@ class _Search:
             raise empty_domain(function)
         self.waiting = self._regimes()
         self.open: list[Span] = []  # neither waiting nor ruled out
-        self.convex: list[tuple[Span, Any]] = []
-        self.dented: list[tuple[Span, Json]] = []
+        self.convex: Parts = []
+        self.dented: Parts = []
 
     def _on(self, span: Span, claim: str) -> Statement:
         return Statement(restricted(self.function, span.condition(self.name)), claim)
@@ -174,13 +175,26 @@ class _Search:
                 return
 
     def result(self) -> Range:
-        parts = {"convex": self.convex, "not_convex": self.dented}
-        statement = {"kind": "convex_range", **self.function.to_json(), "param": self.name}
-        statement |= {key: [span.condition(self.name) for span, _ in parts[key]] for key in parts}
-        proof = {key: [shown for _, shown in parts[key]] for key in parts}
-        certificate, _ = certified(statement, proof)
-        inner = [_ends(span) for span, _ in self.convex]
-        return Range(inner, list(map(_ends, self.open + self.waiting)), certificate)
+        return _checked(
+            self.function, self.name, self.convex, self.dented, self.open + self.waiting
+        )
+
+
+def undecided(function: Function, name: str) -> Range:
+    """What is known before any search."""
+    return _checked(function, name, [], [], [Span(None, None)])
+
+
+def _checked(
+    function: Function, name: str, convex: Parts, dented: Parts, rest: list[Span]
+) -> Range:
+    parts = {"convex": convex, "not_convex": dented}
+    statement = {"kind": "convex_range", **function.to_json(), "param": name}
+    statement |= {key: [span.condition(name) for span, _ in parts[key]] for key in parts}
+    certificate, _ = certified(
+        statement, {key: [shown for _, shown in parts[key]] for key in parts}
+    )
+    return Range([_ends(span) for span, _ in convex], list(map(_ends, rest)), certificate)
 
 
 def _ends(span: Span) -> Ends:

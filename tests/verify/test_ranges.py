@@ -53,10 +53,10 @@ def test_the_inner_and_the_outer_set_meet(loss, expected):
 
 def test_an_end_without_a_closed_form_is_enclosed():
     def bend(z, order=2):
-        return mpmath.diff(lambda z: z / (1 + mpmath.exp(-z)), z, order)
+        return mpmath.diff(lambda z: mpmath.atan(z) ** 2, z, order)
 
-    true = -bend(mpmath.findroot(lambda z: bend(z, 3), 3.4))
-    inner, outer = sets("a*z^2/2 + z*sigmoid(z)")
+    true = -bend(mpmath.findroot(lambda z: bend(z, 3), 1.4))
+    inner, outer = sets("a*z^2/2 + atan(z)^2")
     assert inner.end == outer.end == oo
     assert outer.start < true < inner.start < outer.start * (1 + 1e-6)
 
