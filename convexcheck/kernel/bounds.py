@@ -54,12 +54,14 @@ def _line(evidence: Evidence, goal: Goal, step: Step) -> Term:
     bound, cell = evidence.admit(goal.lines, value_term(step["bound"])), goal.lines.cell
     smooth = smooth_where(goal.term, goal.lines.names)
     evidence.show(cell, smooth, "it is smooth")
-    evidence.show(cell.given(smooth), relation("ge", rate(goal) - bound), f"derivative {goal.order}")
+    evidence.show(
+        cell.given(smooth), relation("ge", rate(goal) - bound), f"derivative {goal.order}"
+    )
     return bound
 
 
 def _seam(evidence: Evidence, goal: Goal, step: Step) -> Term:
-    """Glue two smooth formulas, a where g >= 0 and b where g <= 0. Write D for the line's derivative.
+    """Glue two smooth formulas, a where g >= 0 and b where g <= 0. D differentiates along the line.
 
     g is smooth    e = a, a is smooth and its derivative of that order is >= B, where g >= 0
     the same of b, where g <= 0    for order 2: D(a - b) = k Dg with k >= 0, where g = 0
@@ -85,7 +87,9 @@ def _seam(evidence: Evidence, goal: Goal, step: Step) -> Term:
     if goal.order == 2:
         jump = goal.side * along(a - b, lines.directions) - k * along(g, lines.directions)
         upward = terms.both(defined(k), relation("ge", k), relation("eq", jump))
-        evidence.show(lines.cell.given(smooth).case(relation("eq", g)), upward, "the slope does not jump down")
+        evidence.show(
+            lines.cell.given(smooth).case(relation("eq", g)), upward, "the slope does not jump down"
+        )
     return bound
 
 
@@ -102,7 +106,9 @@ def _sum(evidence: Evidence, goal: Goal, step: Step) -> Term:
         parts, cell = list(map(value_term, step["parts"])), goal.lines.cell
         whole = terms.both(*map(defined, parts))
         evidence.show(cell, whole, "the parts are defined")
-        evidence.show(cell.given(whole), relation("eq", goal.term - terms.add(*parts)), "it is their sum")
+        evidence.show(
+            cell.given(whole), relation("eq", goal.term - terms.add(*parts)), "it is their sum"
+        )
     return terms.add(*(evidence.bound(goal.about(part)) for part in parts))
 
 
@@ -164,13 +170,17 @@ def _cases(evidence: Evidence, goal: Goal, step: Step) -> Term:
     return yes if yes is no else terms.branch(test, yes, no)
 
 
-def inner_point(evidence: Evidence, lines: Lines, point: dict[str, Term], tests: list[Term]) -> None:
+def inner_point(
+    evidence: Evidence, lines: Lines, point: dict[str, Term], tests: list[Term]
+) -> None:
     """Show that the tests hold where each variable has all its entries equal to a given term."""
     arrays = {}
     for name, shape in lines.variables.items():
         indices: list[Term] = []
         for size in shape:
-            indices.append(terms.fresh_index(size, point[name].free.union(*(i.free for i in indices))))
+            indices.append(
+                terms.fresh_index(size, point[name].free.union(*(i.free for i in indices)))
+            )
         arrays[name] = tuple(indices), evidence.admit(lines, value_term(point[name]))
     inside = [terms.instantiate(terms.both(defined(test), test), arrays) for test in tests]
     evidence.show(lines.cell, terms.both(*inside), "the set has an inner point")
@@ -183,7 +193,7 @@ def _interior(evidence: Evidence, goal: Goal, step: Step) -> Term:
     -----------------------------------------------------------------------------------------------
                                          e : B on the set
 
-    The conditions are concave, so a segment that shrinks towards that point meets them strictly too.
+    The conditions are concave, so a segment shrunk towards that point meets them strictly too.
     """
     lines = goal.lines
     inner = [strict(condition, lines.names) for condition in lines.conditions]
@@ -200,10 +210,19 @@ def _limit(evidence: Evidence, goal: Goal, step: Step) -> Term:
                                             e : B
     """
     lines, family = goal.lines, value_term(step["term"])
-    s, bound = real_symbol(lines.cell, step["symbol"]), evidence.admit(lines, value_term(step["bound"]))
-    require_new(lines.cell, s, goal.term, bound, *map(terms.sym, [*lines.names, *lines.directions.values()]))
+    s, bound = (
+        real_symbol(lines.cell, step["symbol"]),
+        evidence.admit(lines, value_term(step["bound"])),
+    )
+    require_new(
+        lines.cell, s, goal.term, bound, *map(terms.sym, [*lines.names, *lines.directions.values()])
+    )
     closed = lines.given(relation("ge", s), relation("ge", 1 - s))
-    evidence.show(closed.cell, terms.both(defined(family), continuous_where(family, s.free)), "it is continuous")
+    evidence.show(
+        closed.cell,
+        terms.both(defined(family), continuous_where(family, s.free)),
+        "it is continuous",
+    )
     start = terms.substitute(family, {s: ZERO})
     evidence.show(lines.cell, relation("eq", goal.term - start), "it is the limit")
     inner = replace(goal, lines=closed.given(relation("gt", s))).about(family)

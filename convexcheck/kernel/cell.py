@@ -133,7 +133,7 @@ class Cell:
         return self._children[key]
 
     def enter(self, binder: Term) -> tuple["Cell", Term]:
-        """A new index of the binder's size, of which nothing is known but the facts on all entries."""
+        """A new index for the binder, of which only the facts on all entries are known."""
         index = terms.fresh_index(binder.size, self.names | binder.free)
         return self.given(index), index
 
@@ -234,7 +234,9 @@ class Cell:
                 room = times(signs, self.sign(-high.term))  # the sign of bound - |u|
                 if room in (POSITIVE, NONNEGATIVE):
                     for u in (base.args[0], -base.args[0]):
-                        self._assume(relation("gt" if room == POSITIVE else "ge", (-low / high).term - u))
+                        self._assume(
+                            relation("gt" if room == POSITIVE else "ge", (-low / high).term - u)
+                        )
             elif root == 1 and signs == NIL and self.sign(high.term) in _STRICT:
                 value = self.normal((-low / high).term).term
                 if base not in terms.subterms(value) and base.op in ("sym", "sum"):
@@ -290,7 +292,9 @@ class Cell:
                 return cell.empty or cell.truth(test.opened(index)[0])
             case "same":
                 plain = terms.same(*map(self.normal.subscript, test.args))
-                return True if plain is TRUE else False if plain is FALSE else self._tests.get(plain)
+                return (
+                    True if plain is TRUE else False if plain is FALSE else self._tests.get(plain)
+                )
             case "integer":
                 with suppress(TooLarge):
                     value = self.normal(test.args[0]).value
@@ -311,7 +315,11 @@ class Cell:
         found = self._signs.get(term)
         if found is None:
             found = self._known.get(term, ANY)
-            for read in (self._sign_by_head, lambda term: self.enclose(term).signs, self._by_factors):
+            for read in (
+                self._sign_by_head,
+                lambda term: self.enclose(term).signs,
+                self._by_factors,
+            ):
                 found = found if found in _UNITS else found & read(term)
             self._signs[term] = found
         return found
@@ -359,9 +367,10 @@ class Cell:
         found, rest = NIL, dict.fromkeys(args)
         for known, signs in list(self._known.items()):
             part = known.args if isinstance(known, Term) and known.op == "add" else args
-            if len(part) < len(args) and signs & NONZERO != NONZERO and all(a in rest for a in part):
-                if any(self.sign(arg) | signs != signs for arg in part):
-                    found, rest = _plus(found, signs), {a: None for a in rest if a not in part}
+            inside = len(part) < len(args) and all(arg in rest for arg in part)
+            helps = inside and signs & NONZERO != NONZERO
+            if helps and any(self.sign(arg) | signs != signs for arg in part):
+                found, rest = _plus(found, signs), {a: None for a in rest if a not in part}
         for arg in rest:
             if (found := _plus(found, self.sign(arg))) == ANY:
                 break

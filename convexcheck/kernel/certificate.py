@@ -1,7 +1,7 @@
 """Check a stored certificate against its own statement."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from convexcheck.kernel.checked import Checked
 from convexcheck.kernel.errors import BadInput, Rejected
@@ -39,14 +39,12 @@ def check(certificate: Any) -> Checked:
 
 
 def _replay(data: dict[str, Any], proof: Any) -> Checked:
-    checked: Checked
     if "kind" in data:
         if data["kind"] not in _KINDS:
             raise Rejected(f"no statement is of the kind {data['kind']!r}")
-        checked = import_module(f"convexcheck.kernel.{_KINDS[data['kind']]}").check(data, proof)
-        return checked
+        part = import_module(f"convexcheck.kernel.{_KINDS[data['kind']]}")
+        return cast(Checked, part.check(data, proof))
     statement = Statement.from_json(data)
     margin = statement.claim.kind in ("calibrated", "bounds_zero_one")
     part = import_module(f"convexcheck.kernel.{'calibration.margin' if margin else 'claims'}")
-    checked = part.replay(statement, proof)
-    return checked
+    return cast(Checked, part.replay(statement, proof))

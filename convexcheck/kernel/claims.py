@@ -16,7 +16,7 @@ from convexcheck.kernel.lower import Lowering
 from convexcheck.kernel.reasons import reason, to_show
 from convexcheck.kernel.signs import prove, test_term
 from convexcheck.kernel.statement import Statement
-from convexcheck.kernel.terms import ZERO, Term, negation, relation
+from convexcheck.kernel.terms import ZERO, Term, negation
 
 
 class Problem:

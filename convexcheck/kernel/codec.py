@@ -1,4 +1,4 @@
-"""Terms in JSON: a table of rows [op, data, rows of the arguments...], and {"term": row} to cite one.
+"""Terms in JSON: a table of rows [op, data, rows of the arguments...], cited as {"term": row}.
 
 Reading builds every term afresh and checks it, so a certificate cannot hold an ill-formed one.
 """

@@ -13,7 +13,7 @@ _MAX_WORK = 20_000  # monomials after the change of variables
 def sign_on_box(polynomial: fmpq_mpoly, ranges: Sequence[Interval]) -> int:
     """Map each range onto s >= 0. If then all coefficients share a sign, the polynomial has it.
 
-    A range from a to b is a + s, b - s or (a + b s)/(1 + s). In the last the denominator is cleared,
+    A range from a to b is a + s, b - s or (a + b s)/(1 + s). The last has its denominator cleared,
     and b itself is the leading coefficient in s. So at a closed end only the lowest or the highest
     power of s is left, and the sign is strict only if that is not 0 either.
     """

@@ -1,8 +1,8 @@
 """Bounds for F(u(x)) from bounds for F and for its arguments.
 
 A step gives `outer`, a term F in new variables; `arguments`, a list of [z, u], where z is a new
-symbol, perhaps subscripted by new indices, and u is its value; and `set`, the conditions of a convex
-set of z that holds every value of u.
+symbol, perhaps subscripted by new indices, and u is its value; and `set`, the conditions of a
+convex set of z that holds every value of u.
 """
 
 from dataclasses import dataclass, replace
@@ -40,7 +40,11 @@ def _arguments(evidence: Evidence, goal: Goal, step: Step) -> list[_Argument]:
     outer = [value_term(step["outer"]), *map(test_term, step["set"])]
     for (symbol, _), value in zip(step["arguments"], values, strict=True):
         indices = value_term(symbol).args
-        if symbol.op != "sym" or any(k.op != "idx" for k in indices) or len(set(indices)) < len(indices):
+        if (
+            symbol.op != "sym"
+            or any(k.op != "idx" for k in indices)
+            or len(set(indices)) < len(indices)
+        ):
             raise Rejected("an argument is a symbol, subscripted by distinct indices")
         for name in (symbol.data, direction(symbol.data)):
             require_new(lines.cell, terms.sym(name), *old, *values)
@@ -66,10 +70,14 @@ def _outer(
     inner = convex_set(evidence, space, step["set"])
     evidence.show(inner.cell, defined(outer), "the outer function is defined")
     arrays = {a.symbol.data: (a.symbol.args, a.value / scale) for a in arguments}
-    inside = terms.instantiate(terms.both(*(terms.both(defined(c), c) for c in step["set"])), arrays)
+    inside = terms.instantiate(
+        terms.both(*(terms.both(defined(c), c) for c in step["set"])), arrays
+    )
     evidence.show(lines.cell, inside, "the arguments stay in its set")
     composed = scale * terms.instantiate(outer, arrays)
-    evidence.show(lines.cell.given(inside), relation("eq", goal.term - composed), "it is the composition")
+    evidence.show(
+        lines.cell.given(inside), relation("eq", goal.term - composed), "it is the composition"
+    )
     return Goal(inner.given(defined(outer)), outer, goal.order, goal.side)
 
 
@@ -92,9 +100,13 @@ def by_composition(evidence: Evidence, goal: Goal, step: Step) -> Term:
     outer = _outer(evidence, goal, step, arguments, terms.ONE)
     shapes = [{0: 0, 1: 1, -1: -1}[shape] for shape in step["shapes"]]
     if not any(shapes):
-        slopes = {a.direction.data: (a.symbol.args, evidence.affine(a.lines, a.value)) for a in arguments}
+        slopes = {
+            a.direction.data: (a.symbol.args, evidence.affine(a.lines, a.value)) for a in arguments
+        }
         return _without_new(terms.instantiate(evidence.bound(outer), slopes), arguments)
-    moves = [a.each(_moves(evidence, a, k, goal.order)) for a, k in zip(arguments, shapes, strict=True)]
+    moves = [
+        a.each(_moves(evidence, a, k, goal.order)) for a, k in zip(arguments, shapes, strict=True)
+    ]
     if goal.order == 2:
         evidence.at_least(outer, ZERO, "the outer function is convex")
     bound = ZERO if goal.order == 2 else evidence.admit(goal.lines, value_term(step["bound"]))

@@ -79,7 +79,9 @@ def continuous_where(term: Term, names: frozenset[str]) -> Term:
         return terms.TRUE
     if term.op in ("sum", "prod", "top"):
         index = terms.fresh_index(term.size, term.free)
-        return terms.bind("all", index, continuous_where(terms.make("if", _guarded(term, index)), names))
+        return terms.bind(
+            "all", index, continuous_where(terms.make("if", _guarded(term, index)), names)
+        )
     if parts := _entropy_like(term):
         return terms.both(relation("gt", parts[1]), *(continuous_where(p, names) for p in parts))
     if term.op == "sup" or (term.op == "if" and not names.isdisjoint(term.args[0].free)):
@@ -104,7 +106,10 @@ def _entropy_like(term: Term) -> list[Term]:
     for factor in otherwise.args:
         if factor.op == "call" and factor.data == "log" and otherwise is a * factor:
             y = factor.args[0]
-            return [a, mul(*(f for f in (y.args if y.op == "mul" and y is not a else [y]) if f is not a))]
+            return [
+                a,
+                mul(*(f for f in (y.args if y.op == "mul" and y is not a else [y]) if f is not a)),
+            ]
     return []
 
 

@@ -32,7 +32,7 @@ class _NotAnIndex(BadInput):
 
 
 class Scope:
-    """The names of one statement. A name that is not declared becomes a scalar of role `default`."""
+    """The names of one statement. An undeclared name becomes a scalar of role `default`."""
 
     def __init__(self, default: str, defs: Mapping[str, str]) -> None:
         self.default = default
@@ -302,7 +302,9 @@ class Scope:
         else:
             start, stop = self._range(clauses[0])
             if self._integer(stop) - start > MAX_NODES:
-                raise self.error(stop, f"written out, the formula has more than {MAX_NODES:,} parts")
+                raise self.error(
+                    stop, f"written out, the formula has more than {MAX_NODES:,} parts"
+                )
             for k in range(start, self._integer(stop)):
                 with self._binding(clauses[0].value, self.read(Node("number", k, (), stop.span))):
                     yield from self._written_out(body, clauses[1:], tests)
@@ -451,7 +453,9 @@ def _called(name: str, nodes: list[Node], args: list[Expr]) -> Expr:
             raise BadInput(f"{name} takes two or more arguments, and must be finite")
         return entrywise(name, *kept) if len(kept) > 1 else kept[0]
     if name == "norm":
-        x, p = [*args, num(2)] if len(args) == 1 else (_counted(name, nodes, 2) and args)
+        if len(args) != 1:
+            _counted(name, nodes, 2)
+        x, p = [*args, num(2)][:2]
         too_small = p.data < 0 if p.op == "inf" else p.value is not None and p.value < 1
         if too_small or p.shape or x.op == "inf":
             raise BadInput("the order of a norm is a number from 1 to inf")

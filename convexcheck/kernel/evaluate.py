@@ -1,7 +1,7 @@
 """The value of a written-out term at an exact point: a rational while it can be, else a ball."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from flint import arb, ctx, fmpq
 
@@ -9,7 +9,7 @@ from convexcheck.kernel.errors import Undecided, Undefined
 from convexcheck.kernel.functions import PRIMITIVES
 from convexcheck.kernel.terms import MAX_BITS, Term
 
-Value = fmpq | arb
+Value: TypeAlias = fmpq | arb
 Point = Mapping[str, Any]  # for each name an fmpq, or a list of them, or a list of rows
 PRECISIONS = (128, 512, 2048, 8192)
 T = TypeVar("T")

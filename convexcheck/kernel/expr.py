@@ -2,28 +2,28 @@
 
 Nothing is cancelled or simplified, so the domain is the one that the user wrote.
 
-| op                   | args                    | data, meaning                                    |
-|----------------------|-------------------------|--------------------------------------------------|
-| num                  |                         | an fmpq                                          |
-| pi, E                |                         |                                                  |
-| inf                  |                         | 1 or -1; only a branch, a side or a norm's order |
-| name                 |                         | the Declaration of a var, param or size          |
-| bound                |                         | the Declaration of a table's index or a sup's var|
-| add, mul             | two or more             | entry by entry, with scalars broadcast           |
-| neg, inv             | one                     | -a and 1/a                                       |
-| pow                  | base, exponent          |                                                  |
-| maximum, minimum     | two or more             | entry by entry                                   |
-| call                 | its arguments           | a name in `functions.FUNCTIONS`                  |
-| if                   | condition, then, else   | entry by entry; a branch not taken is not read   |
-| compare              | left, right             | one of < <= > >= == !=                           |
-| and, or, not         | conditions              | read from the left; and() is true, or() is false |
-| sum mean prod max min| array, perhaps a mask   | over all entries, or those where the mask holds  |
-| matmul               | vectors or matrices     | also `dot`                                       |
-| transpose            | a matrix                |                                                  |
-| index                | array, subscript        | on the first axis: a num, a label or an index    |
-| list                 | the entries or rows     |                                                  |
-| table                | body                    | the Declaration of i in [body for i in range(n)] |
-| sup                  | body, then conditions   | the Declarations of the vars that it runs over   |
+| op                   | args                   | data, meaning                                    |
+|----------------------|------------------------|--------------------------------------------------|
+| num                  |                        | an fmpq                                          |
+| pi, E                |                        |                                                  |
+| inf                  |                        | 1 or -1; only a branch, a side or a norm's order |
+| name                 |                        | the Declaration of a var, param or size          |
+| bound                |                        | the Declaration of a table's index or a sup's var|
+| add, mul             | two or more            | entry by entry, with scalars broadcast           |
+| neg, inv             | one                    | -a and 1/a                                       |
+| pow                  | base, exponent         |                                                  |
+| maximum, minimum     | two or more            | entry by entry                                   |
+| call                 | its arguments          | a name in `functions.FUNCTIONS`                  |
+| if                   | condition, then, else  | entry by entry; a branch not taken is not read   |
+| compare              | left, right            | one of < <= > >= == !=                           |
+| and, or, not         | conditions             | read from the left; and() is true, or() is false |
+| sum mean prod max min| array, perhaps a mask  | over all entries, or those where the mask holds  |
+| matmul               | vectors or matrices    | also `dot`                                       |
+| transpose            | a matrix               |                                                  |
+| index                | array, subscript       | on the first axis: a num, a label or an index    |
+| list                 | the entries or rows    |                                                  |
+| table                | body                   | the Declaration of i in [body for i in range(n)] |
+| sup                  | body, then conditions  | the Declarations of the vars that it runs over   |
 """
 
 from collections.abc import Iterator
@@ -66,7 +66,9 @@ class Expr:
 
     def __post_init__(self) -> None:
         self.value = _folded(self)
-        numbers = [arg.value for arg in self.args if arg.value is not None] if self.op == "mul" else []
+        numbers = (
+            [arg.value for arg in self.args if arg.value is not None] if self.op == "mul" else []
+        )
         if self.value is None and sum(value.height_bits() for value in numbers) > _MAX_BITS:
             entrywise("mul", *numbers)  # the numbers of a product are one constant
         if self.value is not None and self.value.height_bits() > _MAX_BITS:

@@ -6,7 +6,7 @@ a function at one rational point, and every rounding is outward.
 
 from collections.abc import Callable, Mapping
 from functools import reduce, total_ordering
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from flint import arb, ctx, fmpq
 
@@ -46,7 +46,7 @@ class Infinity:
 
 
 INF, MINUS_INF = Infinity(1), Infinity(-1)
-End = fmpq | Infinity
+End: TypeAlias = fmpq | Infinity
 _ZERO, _ONE = fmpq(0), fmpq(1)
 
 
@@ -85,6 +85,11 @@ class Interval(NamedTuple):
         return isinstance(self.low, fmpq) and isinstance(self.high, fmpq)
 
     @property
+    def middle(self) -> fmpq:
+        """Of a bounded interval."""
+        return fmpq(self.low + self.high) / 2
+
+    @property
     def signs(self) -> int:
         low, high = self.low, self.high
         reaches = (low < 0 or (low == 0 and not self.low_open)) and (
@@ -121,8 +126,10 @@ class Interval(NamedTuple):
         return Interval(_short(low, False), _short(high, True), low_open, not closed)
 
     def largest(self, other: "Interval") -> "Interval":
-        return self.hull(other).meet(Interval(self.low, INF, self.low_open, True)).meet(
-            Interval(other.low, INF, other.low_open, True)
+        return (
+            self.hull(other)
+            .meet(Interval(self.low, INF, self.low_open, True))
+            .meet(Interval(other.low, INF, other.low_open, True))
         )
 
     def absolute(self) -> "Interval":
@@ -132,8 +139,8 @@ class Interval(NamedTuple):
 
     def inverse(self) -> "Interval":
         if self.low >= 0 and self.high > 0:
-            low = _ZERO if self.high is INF else 1 / self.high
-            high = INF if self.low == 0 else 1 / self.low
+            low = _ZERO if isinstance(self.high, Infinity) else 1 / self.high
+            high = INF if self.low == 0 else 1 / fmpq(self.low)
             return Interval(low, high, self.high_open, self.low_open or high is INF)
         return self.negated().inverse().negated() if self.low < 0 >= self.high else LINE
 
@@ -141,9 +148,7 @@ class Interval(NamedTuple):
         """The image under a strictly increasing function, given its bound below or above."""
         with ctx.workprec(BITS):
             low, high = increasing(self.low, False), increasing(self.high, True)
-        return Interval(
-            low, high, self.low_open or low is MINUS_INF, self.high_open or high is INF
-        )
+        return Interval(low, high, self.low_open or low is MINUS_INF, self.high_open or high is INF)
 
     def power(self, k: fmpq) -> "Interval":
         if k < 0:

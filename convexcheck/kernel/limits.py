@@ -28,8 +28,8 @@ _ROUNDS = 3  # of L'Hopital's rule
 def limit(cell: Cell, term: Term, x: Term, end: Term | Infinity, side: int) -> Term | Infinity:
     """The limit as the scalar x tends to `end` from above (side 1) or below (side -1).
 
-    The cell's facts on x are not used, and `end` must be free of x. The answer is true at each point
-    of the cell for which the term is defined at all x near the end.
+    The cell's facts on x are not used, and `end` must be free of x. The answer is true at each
+    point of the cell for which the term is defined at all x near the end.
     """
     cell = cell.without(x.free)
     if isinstance(end, Term):
@@ -51,7 +51,9 @@ class _Asymptotics:
     def __init__(self, cell: Cell, taken: frozenset[str]) -> None:
         self.t = terms.sym(terms.fresh_name("t'", cell.names | taken))
         self.cell = cell.given(relation("gt", self.t - 1024))
-        self._settling: dict[Term, Term] = {}  # symbols for functions of t, with their finite limits
+        self._settling: dict[
+            Term, Term
+        ] = {}  # symbols for functions of t, with their finite limits
         self._leads: dict[Term, Lead] = {}
 
     def limit(self, term: Term) -> Term | Infinity:
@@ -97,7 +99,9 @@ class _Asymptotics:
     def _polynomial(self, form: Quotient, need: bool, rounds: int) -> Lead:
         if form.is_zero:
             return {}, ZERO
-        logs = {g: self.cell.normal(self._split_log(g)) for g, _ in form.variables if self._is_log(g)}
+        logs = {
+            g: self.cell.normal(self._split_log(g)) for g, _ in form.variables if self._is_log(g)
+        }
         scale, c = self._dominant(form.composed(logs) if logs else form)
         if not need or self.cell.sign(c) != NIL:
             return scale, c
@@ -165,7 +169,11 @@ class _Asymptotics:
             return {LOGLOG: ONE}, ONE
         if g.data in ("exp", "log"):
             inner = g.args[0]
-            return self._exponential(inner) if g.data == "exp" else self.lead(self._split_log(g), False)
+            return (
+                self._exponential(inner)
+                if g.data == "exp"
+                else self.lead(self._split_log(g), False)
+            )
         inner_limit = self.limit(g.args[0])
         if isinstance(inner_limit, Term):
             return {}, terms.call(g.data, inner_limit)

@@ -36,7 +36,7 @@ def direction(name: str) -> str:
 
 @dataclass(frozen=True)
 class Lines:
-    """The cell's facts on the variables describe a convex set, for each value of everything else."""
+    """The cell's facts on the variables describe a convex set, for each value of the rest."""
 
     cell: Cell
     variables: Mapping[str, Shape]
@@ -80,7 +80,7 @@ class Lines:
         def over(op: str, name: str, k: fmpq) -> Term:
             def entry(subscripts: tuple[Term, ...]) -> Term:
                 x = terms.sym(direction(name) if of_direction else name, *subscripts)
-                return (x if (k / 2).q == 1 else terms.absolute(x)) ** k
+                return terms.power(x if (k / 2).q == 1 else terms.absolute(x), k)
 
             return lowering.over(op, self.variables[name], entry)
 
@@ -88,7 +88,7 @@ class Lines:
             return terms.ZERO
         if p is None or list(self.variables.values()) == [()]:
             return terms.maximum(*(over("top", name, fmpq(1)) for name in self.variables))
-        return terms.add(*(over("sum", name, p) for name in self.variables)) ** (1 / p)
+        return terms.power(terms.add(*(over("sum", name, p) for name in self.variables)), 1 / p)
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,9 @@ class Evidence(ABC):
 
     def affine(self, lines: Lines, term: Term) -> Term:
         """The slope of a term that is shown to be affine on the set."""
-        self.show(lines.cell, terms.both(defined(term), smooth_where(term, lines.names)), "it is smooth")
+        self.show(
+            lines.cell, terms.both(defined(term), smooth_where(term, lines.names)), "it is smooth"
+        )
         slope = along(term, lines.directions)
         if not lines.names.isdisjoint(slope.free):
             slope = lines.cell.normal(slope).term
@@ -201,7 +203,9 @@ def under_sup(evidence: Evidence, lines: Lines, sup: Term) -> tuple[Lines, Term]
     """The lines with an arbitrary point of the set that a sup runs over, and the body there."""
     body, test = sup.args
     for name in sup.data:
-        require_new(lines.cell, terms.sym(name), *map(terms.sym, [*lines.names, *lines.directions.values()]))
+        require_new(
+            lines.cell, terms.sym(name), *map(terms.sym, [*lines.names, *lines.directions.values()])
+        )
     inner = lines.given(lines.fixed(holds(test)))
     evidence.show(inner.cell, defined(body), "the body of the sup is defined")
     return inner.given(defined(body)), body

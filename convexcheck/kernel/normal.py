@@ -12,7 +12,15 @@ from flint import fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.functions import PRIMITIVES
 from convexcheck.kernel.intervals import NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE
-from convexcheck.kernel.quotients import Quotient, TooLarge, constant, generator, product, related, total
+from convexcheck.kernel.quotients import (
+    Quotient,
+    TooLarge,
+    constant,
+    generator,
+    product,
+    related,
+    total,
+)
 from convexcheck.kernel.terms import Term
 
 if TYPE_CHECKING:
@@ -82,7 +90,7 @@ class Normaliser:
             case "mul":
                 return _ZERO if args[0] is terms.ZERO else product(map(self, args))
             case "pow":
-                return self(args[0]) ** term.data
+                return self(args[0]) ** int(term.data)
             case "abs":
                 return self._raised(self(args[0]), fmpq(1), absolute=True)
             case "rpow":
@@ -95,7 +103,7 @@ class Normaliser:
                 return self._branch(term)
             case "sum":
                 return self._sum(term)
-            case "prod" if self.cell.sign(term) == POSITIVE:
+            case "prod":
                 inner, index = self.cell.enter(term)
                 if inner.sign(entry := term.opened(index)[0]) == POSITIVE:
                     return self._exp(self._sum(terms.bind("sum", index, terms.log(entry))))
@@ -173,7 +181,9 @@ class Normaliser:
             if monomial.term is terms.PI and (2 * value).q == 1:
                 turns = int((2 * value).p + (name == "cos")) % 4
                 rest = angle - constant(value) * monomial
-                return constant(1 if turns < 2 else -1) * self._call(("sin", "cos")[turns % 2], rest)
+                return constant(1 if turns < 2 else -1) * self._call(
+                    ("sin", "cos")[turns % 2], rest
+                )
         sine = terms.call("sin", angle.term)
         if name == "sin":
             return self._atom(sine)
@@ -243,12 +253,16 @@ class Normaliser:
         ring = body.top.context()
         inside = ring.constant(1)
         for factor, k in body.bottom.factor()[1]:
-            if any(degree > 0 and move for degree, move in zip(factor.degrees(), moves, strict=True)):
+            if any(
+                degree > 0 and move for degree, move in zip(factor.degrees(), moves, strict=True)
+            ):
                 inside *= (factor / factor.coeffs()[-1]) ** k
         groups: dict[tuple[int, ...], dict[tuple[int, ...], fmpq]] = {}
         for powers, value in body.top.terms():
             own = tuple(int(k) * move for k, move in zip(powers, moves, strict=True))
-            groups.setdefault(own, {})[tuple(k - j for k, j in zip(powers, own, strict=True))] = value
+            groups.setdefault(own, {})[tuple(k - j for k, j in zip(powers, own, strict=True))] = (
+                value
+            )
         return total(
             body.like(ring.from_dict(outside), body.bottom / inside)
             * self._sum_of(body.like(ring.term(1, own), inside), index, interchange)
@@ -265,8 +279,8 @@ class Normaliser:
                 if entry.top.degrees()[k] > 0 and index.free.isdisjoint(other.free):
                     return self(terms.substitute(entry.term, {index: other}))
         whole = terms.bind("sum", index, entry.term)
-        other = self._interchanged(entry, index) if interchange else None
-        return other if other and _nesting(other.term) < _nesting(whole) else self._atom(whole)
+        turned = self._interchanged(entry, index) if interchange else None
+        return turned if turned and _nesting(turned.term) < _nesting(whole) else self._atom(whole)
 
     def _interchanged(self, entry: Quotient, index: Term) -> Quotient | None:
         """A sum of multiples of one inner sum, with the order of summation reversed."""
@@ -277,7 +291,9 @@ class Normaliser:
         if nested.op != "sum" or entry.top.degrees()[inner[0]] != 1:
             return None
         other = terms.fresh_index(nested.size, self.cell.names | entry.term.free)
-        body = terms.bind("sum", index, terms.substitute(entry.term, {nested: nested.opened(other)[0]}))
+        body = terms.bind(
+            "sum", index, terms.substitute(entry.term, {nested: nested.opened(other)[0]})
+        )
         return self.summed(self.cell.given(other).normal(body), other, interchange=False)
 
 

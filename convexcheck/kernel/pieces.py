@@ -17,7 +17,7 @@ from convexcheck.kernel.terms import FALSE, TRUE, Term, negation, relation
 def lone_variable(lines: Lines) -> Term:
     if list(lines.variables.values()) != [()]:
         raise Rejected("this rule is for one scalar var")
-    return terms.sym(*lines.variables)
+    return terms.sym(next(iter(lines.variables)))
 
 
 def resolve(evidence: Evidence, cell: Cell, term: Term, x: Term) -> Term:
@@ -38,7 +38,9 @@ def resolve(evidence: Evidence, cell: Cell, term: Term, x: Term) -> Term:
         elif part.op in ("abs", "max"):
             sides = [visit(arg) for arg in part.args]
             sides += [-sides[0]] * (part.op == "abs")
-            wins = [terms.both(*(relation("ge", a - b) for b in sides if b is not a)) for a in sides]
+            wins = [
+                terms.both(*(relation("ge", a - b) for b in sides if b is not a)) for a in sides
+            ]
             found = taken(list(zip(wins, sides, strict=True)))
         else:
             found = terms.rebuild(part, map(visit, part.args))
@@ -85,7 +87,9 @@ def by_pieces(evidence: Evidence, goal: Goal, step: Step) -> Term:
     if goal.order == 2:
         return ends["low"] * v**2
     if len(ends) == 1:
-        evidence.show(lines.cell, relation("ge", v if "low" in ends else -v), "the direction is known")
+        evidence.show(
+            lines.cell, relation("ge", v if "low" in ends else -v), "the direction is known"
+        )
     return terms.minimum(*(end * v for end in ends.values()))
 
 

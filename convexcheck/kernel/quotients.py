@@ -41,7 +41,9 @@ def _times(a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
 class Quotient:
     """`top / bottom`, in lowest terms. Build one with `constant`, `generator` and arithmetic."""
 
-    def __init__(self, variables: tuple[Variable, ...], top: fmpq_mpoly, bottom: fmpq_mpoly) -> None:
+    def __init__(
+        self, variables: tuple[Variable, ...], top: fmpq_mpoly, bottom: fmpq_mpoly
+    ) -> None:
         self.variables, self.top, self.bottom = variables, top, bottom
 
     def like(self, top: fmpq_mpoly, bottom: fmpq_mpoly | None = None) -> "Quotient":
@@ -78,7 +80,9 @@ class Quotient:
     def __add__(self, other: "Quotient") -> "Quotient":
         variables, a, b, c, d = self._with(other)
         common = b.gcd(d)
-        return _lowest(variables, _times(a, d / common) + _times(c, b / common), _times(b / common, d))
+        return _lowest(
+            variables, _times(a, d / common) + _times(c, b / common), _times(b / common, d)
+        )
 
     def __mul__(self, other: "Quotient") -> "Quotient":
         variables, a, b, c, d = self._with(other)
@@ -108,7 +112,8 @@ class Quotient:
         """Each coefficient of the top, with its monomial over the bottom."""
         ring = self.top.context()
         return [
-            (value, self.like(ring.term(1, powers), self.bottom)) for powers, value in self.top.terms()
+            (value, self.like(ring.term(1, powers), self.bottom))
+            for powers, value in self.top.terms()
         ]
 
     def composed(self, values: Mapping[Term, "Quotient"]) -> "Quotient":
@@ -118,7 +123,9 @@ class Quotient:
             for base, root in self.variables
         ]
         return total(
-            product([constant(value), *(g ** int(k) for g, k in zip(images, powers, strict=True) if k)])
+            product(
+                [constant(value), *(g ** int(k) for g, k in zip(images, powers, strict=True) if k)]
+            )
             for powers, value in self.top.terms()
         )
 

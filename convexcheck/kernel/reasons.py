@@ -60,8 +60,8 @@ def _listed(words: list[str]) -> str:
 def _leaf(use: Bounded) -> list[str]:
     step, side = use.step, use.goal.side
     if step["rule"] == "line":
-        which = ("slope", "curvature")[use.goal.order - 1]
-        return [f"along every line the {which} is {'>=' if side > 0 else '<='} {text(side * use.bound, 60)}"]
+        which, way = ("slope", "curvature")[use.goal.order - 1], ">=" if side > 0 else "<="
+        return [f"along every line the {which} is {way} {text(side * use.bound, 60)}"]
     name, found = "f" + "'" * use.goal.order, []
     for key, flip in (("low", side), ("high", -side)):
         if key in step:
@@ -74,11 +74,19 @@ def reason(uses: list[Shown | Bounded]) -> str:
     claimed = [use for use in uses if use.why == "the claim"]
     steps = [use for use in _walk(claimed) if isinstance(use, Bounded)]
     rules = [rule for use in every if isinstance(use, Shown) for rule in _rules(use.proof)]
-    methods = _listed([_METHODS[rule] for rule in rules if rule in _METHODS]) or "the signs of its factors"
+    methods = (
+        _listed([_METHODS[rule] for rule in rules if rule in _METHODS])
+        or "the signs of its factors"
+    )
     leaves = [use for use in steps if use.step["rule"] in ("line", "pieces")]
-    structure = _listed([_STRUCTURE[rule] for use in steps if (rule := use.step["rule"]) in _STRUCTURE])
+    structure = _listed(
+        [_STRUCTURE[rule] for use in steps if (rule := use.step["rule"]) in _STRUCTURE]
+    )
     if structure:
-        return f"by {structure}" + f", with the curvature or slope of each part by {methods}" * bool(leaves)
+        return (
+            f"by {structure}"
+            + f", with the curvature or slope of each part by {methods}" * bool(leaves)
+        )
     if not leaves:
         return "f is affine" if steps else f"the difference has that sign, by {methods}"
     points = _listed([text(point, 30) for use in leaves for point in use.step.get("points", [])])

@@ -57,7 +57,7 @@ def test_term(term: Any) -> Term:
 
 
 def real_symbol(cell: Cell, term: Any) -> Term:
-    """A scalar that can move freely. A size cannot: sums depend on it in ways no derivative sees."""
+    """A scalar that can move freely. A size cannot: no derivative sees how sums depend on it."""
     if value_term(term).op != "sym" or term.args or term.data in cell.sizes:
         raise Rejected(f"{text(term)} is not a real scalar symbol")
     found: Term = term
@@ -65,7 +65,11 @@ def real_symbol(cell: Cell, term: Any) -> Term:
 
 
 def require_new(cell: Cell, term: Term, *others: Term) -> None:
-    if not term.free or any(not term.free.isdisjoint(t.free) for t in others) or term.free & cell.names:
+    if (
+        not term.free
+        or any(not term.free.isdisjoint(t.free) for t in others)
+        or term.free & cell.names
+    ):
         raise Rejected(f"{text(term)} is not a new name")
 
 
@@ -141,7 +145,9 @@ def _quadratic(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
     prove(cell, determinant, proof["determinant"])
 
 
-def changed(cell: Cell, test: Term, new: Term, meaning: Term, old: Term, by: Term) -> tuple[Cell, Term]:
+def changed(
+    cell: Cell, test: Term, new: Term, meaning: Term, old: Term, by: Term
+) -> tuple[Cell, Term]:
     """The cell and the test with `old` written as `by`, a term in the new symbol."""
     side = cell.enclose(meaning).meet(of_signs(cell.sign(meaning)))
     facts = [*cell.facts, *cell.instances, *range_facts(old, cell.enclose(old))]
@@ -270,7 +276,7 @@ def _holder(cell: Cell, test: Term, proof: dict[str, Any]) -> None:
 
 
 def attained(cell: Cell, test: Term, top: Term) -> tuple[Cell, Term]:
-    """The cell in which a new index attains the maximum, and the test with that entry in its place."""
+    """The cell in which a new index attains the maximum, and the test with that entry put in."""
     k = terms.fresh_index(top.size, cell.names | test.free | top.free)
     i = terms.fresh_index(top.size, top.free | k.free)
     (best, allowed), (entry, counts) = top.opened(k), top.opened(i)
@@ -297,12 +303,16 @@ def enclose_on(cell: Cell, e: Term, sides: dict[Term, Interval], signs: int) -> 
     """Enclose e on a closed box, by the mean value theorem if the plain way misses the signs."""
     box = Box(sides, cell.enclose)
     found = box.enclose(e)
-    if found.signs | signs == signs or not box.analytic or not all(s.bounded for s in sides.values()):
+    if (
+        found.signs | signs == signs
+        or not box.analytic
+        or not all(s.bounded for s in sides.values())
+    ):
         return found
     centre, change = {}, point(0)
     for x, side in sides.items():
         slope = box.enclose(derivative(e, x))
-        c = side.low if slope.low >= 0 else side.high if slope.high <= 0 else (side.low + side.high) / 2
+        c = side.low if slope.low >= 0 else side.high if slope.high <= 0 else side.middle
         centre[x] = point(c)
         change = change.plus(slope.times(side.plus(point(-c))))
     better = found.meet(Box(centre, cell.enclose).enclose(e).plus(change))
@@ -310,7 +320,9 @@ def enclose_on(cell: Cell, e: Term, sides: dict[Term, Interval], signs: int) -> 
 
 
 def closure(side: Interval) -> Interval:
-    return Interval(side.low, side.high, not isinstance(side.low, fmpq), not isinstance(side.high, fmpq))
+    return Interval(
+        side.low, side.high, not isinstance(side.low, fmpq), not isinstance(side.high, fmpq)
+    )
 
 
 def halves(side: Interval, cut: fmpq) -> tuple[Interval, Interval]:

@@ -28,7 +28,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from hashlib import blake2b
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 from flint import fmpq
@@ -73,7 +73,9 @@ class Term:
         blind = self.size if self.op in (*BINDERS, "idx") else data
         shape = [f"{self.op} {blind} ".encode(), *[arg.digest[:8] for arg in self.args]]
         whole = [f"{self.op} {data} ".encode(), *[arg.digest for arg in self.args]]
-        first, rest = (blake2b(b"".join(parts), digest_size=16).digest() for parts in (shape, whole))
+        first, rest = (
+            blake2b(b"".join(parts), digest_size=16).digest() for parts in (shape, whole)
+        )
         return first[:8] + rest
 
     @property
@@ -120,7 +122,7 @@ class Term:
         return f"{self.op}({', '.join(map(str, parts))})"
 
 
-Operand = Term | int | fmpq
+Operand: TypeAlias = Term | int | fmpq
 
 
 def _is_total(op: str, data: Any) -> bool:
@@ -222,9 +224,9 @@ def power(operand: Operand, exponent: Operand) -> Term:
         return mul(*(power(factor, k) for factor in base.args))
     if base.op == "pow" and (base.data > 0 or k > 0):
         return power(base.args[0], base.data * k)
-    if base.op == "rpow" and base.args[1].op == "num" and base.args[1].data > 0:
-        if is_never_negative(base.args[0]):  # so the square of a norm is a sum of squares
-            return power(base.args[0], base.args[1].data * k)
+    rooted = base.op == "rpow" and base.args[1].op == "num" and base.args[1].data > 0
+    if rooted and is_never_negative(base.args[0]):  # so a norm's square is a sum of squares
+        return power(base.args[0], base.args[1].data * k)
     return make("pow", (base,), k)
 
 

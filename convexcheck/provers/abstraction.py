@@ -33,7 +33,9 @@ class Reading:
         taken |= {symbol.data for symbol in self.arguments}
         taken |= {name.removeprefix(direction("")) for name in taken}
         indices = [i for i in opened if i.free <= value.free]
-        stem = "z'" + "".join(f"{i.size}'" for i in indices)  # in a certificate a name has one shape
+        stem = "z'" + "".join(
+            f"{i.size}'" for i in indices
+        )  # in a certificate a name has one shape
         symbol = terms.sym(terms.fresh_name(stem, taken), *indices)
         self.arguments[symbol] = value
         return symbol
@@ -54,7 +56,11 @@ class Reading:
     @property
     def renames(self) -> bool:
         """Is F the term itself, with other names for all of the variables?"""
-        whole = {u.data for z, u in self.arguments.items() if u.op == "sym" and set(u.args) == set(z.args)}
+        whole = {
+            u.data
+            for z, u in self.arguments.items()
+            if u.op == "sym" and set(u.args) == set(z.args)
+        }
         return whole == self.lines.names and len(self.arguments) == len(whole)
 
 
@@ -87,7 +93,9 @@ class _Cut:
             raise Stuck
         if term.op in terms.BINDERS:
             i = self.reading.index(term, opened)
-            return terms.bind(term.op, i, *(self._visit(a, layers, (*opened, i)) for a in term.opened(i)))
+            return terms.bind(
+                term.op, i, *(self._visit(a, layers, (*opened, i)) for a in term.opened(i))
+            )
         if term.op == "add":
             flat = [arg for arg in term.args if degree(arg, self.names) == 1]
             rest = [self._visit(arg, layers, opened) for arg in term.args if arg not in flat]
@@ -101,13 +109,23 @@ class _Cut:
             moving = [arg for arg in value.args if not self.names.isdisjoint(arg.free)]
             if len(moving) == 1:
                 inner = self._argument(moving[0], opened)
-                return terms.rebuild(value, [inner if arg is moving[0] else arg for arg in value.args])
-        subscripts = [k for k in terms.subterms(value) if k.op in terms.SUBSCRIPTS and k.free <= value.free]
+                return terms.rebuild(
+                    value, [inner if arg is moving[0] else arg for arg in value.args]
+                )
+        subscripts = [
+            k for k in terms.subterms(value) if k.op in terms.SUBSCRIPTS and k.free <= value.free
+        ]
         for symbol, other in self.reading.arguments.items():
-            places = [{symbol.args[0]: k} for k in subscripts if len(symbol.args) == 1 and k.size == symbol.args[0].size]
+            places = [
+                {symbol.args[0]: k}
+                for k in subscripts
+                if len(symbol.args) == 1 and k.size == symbol.args[0].size
+            ]
             for place in places + [{}] * all(i.free <= value.free for i in symbol.args):
                 with suppress(Rejected):
-                    return self._in_terms_of(value, terms.substitute(other, place), terms.substitute(symbol, place))
+                    return self._in_terms_of(
+                        value, terms.substitute(other, place), terms.substitute(symbol, place)
+                    )
         if len(self.reading.arguments) == _MOST:
             raise Stuck
         return self.reading.name(value, opened)
@@ -116,18 +134,23 @@ class _Cut:
         lines = self.reading.lines
         if value is other:
             return symbol
-        if value.free & self.names != other.free & self.names or max(degree(t, self.names) for t in (value, other)) > 1:
+        if (
+            value.free & self.names != other.free & self.names
+            or max(degree(t, self.names) for t in (value, other)) > 1
+        ):
             raise Stuck
         ratio = tidy(lines.cell, along(value, lines.directions) / along(other, lines.directions))
         offset = tidy(lines.cell, value - ratio * other)
         moving = self.names.union(lines.directions.values())
-        if not moving.isdisjoint(ratio.free | offset.free) or not lines.cell.is_defined(ratio + offset):
+        if not moving.isdisjoint(ratio.free | offset.free) or not lines.cell.is_defined(
+            ratio + offset
+        ):
             raise Stuck
         return ratio * symbol + offset
 
 
 def cuts(lines: Lines, term: Term, layers: int) -> list[Reading]:
-    """The readings at that depth, the one with fewer arguments first. A depth of -1 is all the way."""
+    """The readings at a depth (-1 for all the way), the one with fewer arguments first."""
     found = []
     for strip in (False, True):
         with suppress(Rejected):
@@ -140,7 +163,9 @@ def bottlenecks(lines: Lines, term: Term) -> Iterator[Reading]:
     """Readings with one scalar argument that is not affine, the innermost first."""
     names = lines.names
     for part in list(outer_parts(term))[-200:]:
-        lone = part.op in ("add", "mul") and sum(not names.isdisjoint(a.free) for a in part.args) == 1
+        lone = (
+            part.op in ("add", "mul") and sum(not names.isdisjoint(a.free) for a in part.args) == 1
+        )
         if part is not term and part.op not in terms.TESTS and degree(part, names) > 1 and not lone:
             reading = Reading(lines, term)
             symbol = reading.name(part)
@@ -198,7 +223,9 @@ def _as_squares(lines: Lines, quadratic: Term) -> Term:
     found = []
     while degree(quadratic, lines.names) == 2:
         form = lines.cell.normal(quadratic)
-        own = [k for k, (x, _) in enumerate(form.variables) if x.op == "sym" and x.data in lines.names]
+        own = [
+            k for k, (x, _) in enumerate(form.variables) if x.op == "sym" and x.data in lines.names
+        ]
         k = next((k for k in own if form.top.degrees()[k] == 2), None)
         if k is None:
             raise Stuck

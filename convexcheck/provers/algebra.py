@@ -36,13 +36,17 @@ def _ends(task: Task, k: int, side: int) -> list[Term]:
     span, g = task.cell.range(*task.form.variables[k]), variable_term(task.form.variables[k])
     end = span.low if side > 0 else span.high
     found = [link.end for link in links(task.cell) if link[:2] == (g, side)]
-    return found + ([terms.num(end)] if isinstance(end, fmpq) and end.height_bits() < _SHORT else [])
+    return found + (
+        [terms.num(end)] if isinstance(end, fmpq) and end.height_bits() < _SHORT else []
+    )
 
 
 def _taylor(parts: list[Term], end: Term, step: Term) -> list[Term]:
     """The coefficients in s of the polynomial at end + step * s."""
     return [
-        terms.add(*(comb(i, j) * part * _power(end, i - j) for i, part in enumerate(parts) if i >= j))
+        terms.add(
+            *(comb(i, j) * part * _power(end, i - j) for i, part in enumerate(parts) if i >= j)
+        )
         * _power(step, j)
         for j in range(len(parts))
     ]
@@ -75,11 +79,15 @@ def _expansions(task: Task, k: int) -> Iterator[list[tuple[Term, Term]]]:
 
 
 def free_param(task: Task) -> int | None:
-    """A symbol of degree 1 that nothing else depends on. Trying the ends of its range loses nothing."""
+    """A symbol of degree 1 that nothing else depends on, so that the ends of its range decide."""
     variables, tied = task.form.variables, {link.generator for link in links(task.cell)}
     for k in _by_degree(task, 1) if len(variables) > 1 and task.test.op == "ge" else ():
         x, root = variables[k]
-        alone = not any(x.data in g.free for g, _ in variables if g is not x) if x.op == "sym" else False
+        alone = (
+            not any(x.data in g.free for g, _ in variables if g is not x)
+            if x.op == "sym"
+            else False
+        )
         if alone and root == 1 and x not in tied and (_ends(task, k, 1) or _ends(task, k, -1)):
             return k
     return None
@@ -93,7 +101,10 @@ def ends(task: Task, only: int | None = None) -> Proof:
         for pairs in list(_expansions(task, k))[-1:] if only is not None else _expansions(task, k):
             if task.plausible(*(relation("ge", part) for part, _ in pairs)):
                 pairs = [(tidy(task.cell, part), weight) for part, weight in pairs]
-                whole, lemmas = terms.add(*(a * b for a, b in pairs)), [relation("ge", a) for a, _ in pairs]
+                whole, lemmas = (
+                    terms.add(*(a * b for a, b in pairs)),
+                    [relation("ge", a) for a, _ in pairs],
+                )
                 # One part that is strictly positive makes the whole so.
                 for leader in (a for a, b in reversed(pairs) if task.cell.truth(task.like(b))):
                     with suppress(Rejected):
@@ -134,7 +145,9 @@ def lone_square(task: Task) -> Proof:
         g = variable_term(task.form.variables[k])
         if b is ZERO and task.cell.sign(g) & NONZERO == NONZERO:
             with suppress(Rejected):
-                return task.spend(0.05).combine(a[0] * g**2 + c, [relation("ge", a[0]), task.like(c)])
+                return task.spend(0.05).combine(
+                    a[0] * g**2 + c, [relation("ge", a[0]), task.like(c)]
+                )
     raise Stuck
 
 
@@ -170,7 +183,10 @@ def conjugate(task: Task) -> Proof:
         if (base.op == "call" and base.data == "exp") or (not base.free and is_mixed(task)):
             continue
         r, parts = variable_term((base, root)), coefficients(task.form, k)
-        even, odd = (terms.add(*(p * _power(r, j) for j, p in enumerate(parts) if j % 2 == own)) for own in (0, 1))
+        even, odd = (
+            terms.add(*(p * _power(r, j) for j, p in enumerate(parts) if j % 2 == own))
+            for own in (0, 1)
+        )
         for large, small in ((even, odd), (odd, even)):
             if task.plausible(*quadratic_goals(task.test.op, large / 2, small, large / 2)):
                 return discriminant(task, large / 2, small, large / 2, ONE)

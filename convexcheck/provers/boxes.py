@@ -1,4 +1,4 @@
-"""Cover a cell by boxes. Where enclosures cannot win, at a tail or a zero, other tactics take over."""
+"""Cover a cell by boxes. At a tail or a zero enclosures cannot win, and other tactics take over."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -37,7 +37,7 @@ def cut_point(side: Interval) -> fmpq:
     if isinstance(low, fmpq) and isinstance(high, fmpq):
         return simplest_between((5 * low + 3 * high) / 8, (3 * low + 5 * high) / 8)
     end = low if isinstance(low, fmpq) else high
-    far = max(fmpq(1), 2 * fmpq(abs(end).ceil()))  # type: ignore[arg-type]
+    far = max(fmpq(1), 2 * fmpq(abs(fmpq(end)).ceil()))
     return far if end is low else -far
 
 
@@ -63,12 +63,14 @@ def _cover(task: Task, symbols: list[Term]) -> list[Any]:
             cuts.append(None)
             continue
         x = max(symbols, key=lambda x: _width(sides[x]))
-        centre = {y: point(cut_point(side)) if side.low < side.high else side for y, side in sides.items()}
+        centre = {
+            y: point(cut_point(side)) if side.low < side.high else side for y, side in sides.items()
+        }
         false = Box(centre, task.cell.enclose).enclose(task.term).signs == NEGATIVE
         at = cut_point(sides[x])
         lost = _width(sides[x]) < _FINE or (not sides[x].bounded and abs(at) > _FAR)
         if false or lost or len(cuts) > 60 * 3**task.fuel:
-            task.search.near.append({y.data: float(side.low) for y, side in centre.items()})  # type: ignore[arg-type]
+            task.search.near.append({y.data: float(side.middle) for y, side in centre.items()})
             raise _Resists(x, sides[x]) if lost and not false else Stuck
         low, high = halves(sides[x], at)
         waiting += [{**sides, x: high}, {**sides, x: low}]
@@ -109,9 +111,15 @@ def boxes(task: Task) -> Proof:
     whole = task.cell.enclose(symbols[0])
     try:
         if len(symbols) == 1 and not whole.bounded:  # try the tails first: they decide
-            for tail in (whole.meet(whole._replace(**{end: fmpq(far)})) for end, far in (("low", _FAR), ("high", -_FAR))):
+            for tail in (
+                whole.meet(whole._replace(**{end: fmpq(far)}))
+                for end, far in (("low", _FAR), ("high", -_FAR))
+            ):
                 open_ended = not tail.empty and not tail.bounded and not tail.low < 0 < tail.high
-                if open_ended and enclose_on(task.cell, task.term, {symbols[0]: tail}, 0).signs & NEGATIVE:
+                if (
+                    open_ended
+                    and enclose_on(task.cell, task.term, {symbols[0]: tail}, 0).signs & NEGATIVE
+                ):
                     raise _Resists(symbols[0], tail)
         return {"rule": "boxes", "symbols": symbols, "cuts": _cover(task, symbols)}
     except _Resists as trouble:
@@ -125,4 +133,6 @@ def boxes(task: Task) -> Proof:
     with suppress(Rejected):
         return cut_at(task.spend(0.1), x, terms.num(at))
     inward = 1 if at == whole.low else -1 if at == whole.high else 0
-    return _aside(task, [relation("gt", fmpq(1, k) - inward * (x - at)) for k in (4, 32, 1024) if inward])
+    return _aside(
+        task, [relation("gt", fmpq(1, k) - inward * (x - at)) for k in (4, 32, 1024) if inward]
+    )

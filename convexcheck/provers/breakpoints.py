@@ -26,8 +26,10 @@ class _New(Exception):
         self.points = points
 
 
-def pieces(signs: Signs, cell: Cell, term: Term, x: Term) -> tuple[list[Term], list[tuple[Cell, Term]]]:
-    """The breakpoints in order, and each piece that is not empty with the formula that holds on it."""
+def pieces(
+    signs: Signs, cell: Cell, term: Term, x: Term
+) -> tuple[list[Term], list[tuple[Cell, Term]]]:
+    """The breakpoints in order, and each piece that is not empty, with its formula."""
     points: list[Term] = []
     outside = cell.without(x.free)
     while len(points) <= _MOST:
@@ -60,7 +62,7 @@ def _insert(signs: Signs, cell: Cell, points: list[Term], point: Term) -> None:
 
 
 class _Resolver:
-    """Replaces each kink by the side that a piece takes, or reports the points that split the piece."""
+    """Replaces each kink by the side that a piece takes, or reports where to split the piece."""
 
     def __init__(self, signs: Signs, cell: Cell, x: Term, points: list[Term]) -> None:
         self.signs, self.cell, self.x, self.points = signs, cell, x, points

@@ -30,12 +30,18 @@ def _straightening(task: Task, u: Term) -> Iterator[Change]:
     """Name an argument that is affine in a symbol, or take the params out of c * x^k."""
     parts = list(outer_parts(task.term))
     inner = [part.args[0] for part in parts if part.op in ("call", "rpow") and part.args[0].free]
-    for argument in dict.fromkeys(part for part in outer_parts(*inner) if part.op in ("add", "mul")):
+    for argument in dict.fromkeys(
+        part for part in outer_parts(*inner) if part.op in ("add", "mul")
+    ):
         form = task.cell.normal(argument)
         below = form.like(form.bottom).term
         for k, (x, root) in enumerate(form.variables):
             others = [base for base, _ in form.variables if base is not x]
-            if x not in scalars(x, task.cell.sizes) or root > 1 or any(x.data in t.free for t in (below, *others)):
+            if (
+                x not in scalars(x, task.cell.sizes)
+                or root > 1
+                or any(x.data in t.free for t in (below, *others))
+            ):
                 continue
             low, *middle, high = coefficients(form, k)
             if task.cell.sign(high) not in (NEGATIVE, POSITIVE):
@@ -92,7 +98,9 @@ def uproot(task: Task) -> Proof:
                 if x in scalars(x, task.cell.sizes) and own == 1 and form.top.degrees()[k] == 1:
                     low, high = coefficients(form, k)
                     with suppress(Rejected):
-                        return task.spend(0.4).change(u, base ** fmpq(1, root), x, (u**root - low) / high)
+                        return task.spend(0.4).change(
+                            u, base ** fmpq(1, root), x, (u**root - low) / high
+                        )
     raise Stuck
 
 
@@ -151,7 +159,12 @@ def scalarise(task: Task) -> Proof:
     """Give every sum, maximum, size and entry a scalar's name, so that the scalar tactics apply."""
 
     def step(task: Task) -> Proof:
-        tied = [t for link in links(task.cell) if link.generator.free & task.test.free for t in (link.generator, link.end)]
+        tied = [
+            t
+            for link in links(task.cell)
+            if link.generator.free & task.test.free
+            for t in (link.generator, link.end)
+        ]
         parts = [part for part in outer_parts(task.test, *tied) if part.op in ("sum", "top", "sym")]
         arrays = [part for part in parts if part.args or part.data in task.cell.sizes]
         if not arrays:
@@ -160,6 +173,9 @@ def scalarise(task: Task) -> Proof:
         return task.spend(0.02).change(u, old, old, u, step)
 
     parts = list(outer_parts(task.term))
-    if sum(part.op in ("sum", "top", "sym") for part in parts) in (len(scalars(task.term, task.cell.sizes)), *range(9, 999)):
+    if sum(part.op in ("sum", "top", "sym") for part in parts) in (
+        len(scalars(task.term, task.cell.sizes)),
+        *range(9, 999),
+    ):
         raise Stuck
     return step(task.spend(0.3))

@@ -45,10 +45,16 @@ def _known(search: Search, reading: Reading) -> list[Term]:
         side = _rounded(cell.enclose(u).meet(of_signs(cell.sign(u))))
         found += [_each(z, fact) for fact in range_facts(z, side) if side.low < side.high]
         for total, value in cell.values.items() if u.op == "sym" and u.args else ():
-            capped = total.op == "sum" and u.data in total.free and lines.names.isdisjoint(value.free)
+            capped = (
+                total.op == "sum" and u.data in total.free and lines.names.isdisjoint(value.free)
+            )
             if capped and search.holds(cell, relation("ge", value - u)):
                 found.append(_each(z, relation("ge", value - z)))
-    arrays = {u.data: (u.args, z) for z, u in reading.arguments.items() if u.op == "sym" and u.args == z.args}
+    arrays = {
+        u.data: (u.args, z)
+        for z, u in reading.arguments.items()
+        if u.op == "sym" and u.args == z.args
+    }
     scalars = {u: z for z, u in reading.arguments.items() if not z.args}
     new = reading.space.names
     for fact in [*lines.cell.facts, *lines.cell.instances]:
@@ -65,7 +71,9 @@ def _is_flat(fact: Term, names: frozenset[str]) -> bool:
     return fact.op in ("gt", "ge", "eq") and degree(fact.args[0], names) == 1
 
 
-def _step(search: Search, reading: Reading, shapes: list[int], facts: list[Term] | None = None) -> Step:
+def _step(
+    search: Search, reading: Reading, shapes: list[int], facts: list[Term] | None = None
+) -> Step:
     facts = _known(search, reading) if facts is None else facts
     return {
         "rule": "compose",
@@ -86,7 +94,11 @@ def _shapes(search: Search, goal: Goal, reading: Reading) -> list[int]:
         if degree(u, goal.lines.names) <= 1:
             found.append(0)
         else:
-            sides = (k for k in (1, -1) if goal.order == 1 or search.reaches(_inner(goal, z, u, 2, k), ZERO))
+            sides = (
+                k
+                for k in (1, -1)
+                if goal.order == 1 or search.reaches(_inner(goal, z, u, 2, k), ZERO)
+            )
             found.append(next(sides, 0))
             if not found[-1]:
                 raise Stuck
@@ -98,9 +110,16 @@ def _outer_target(goal: Goal, reading: Reading, target: Term | None) -> Term | N
     if target is None or target is ZERO:
         return target
     lines, old = goal.lines, frozenset(goal.lines.directions.values())
-    slopes = {along(u, lines.directions): terms.sym(direction(z.data), *z.args) for z, u in reading.arguments.items()}
-    arrays = {v.data: (v.args, dz) for v, dz in slopes.items() if v.op == "sym" and v.args == dz.args}
-    moved = terms.instantiate(terms.substitute(target, {v: dz for v, dz in slopes.items() if not dz.args}), arrays)
+    slopes = {
+        along(u, lines.directions): terms.sym(direction(z.data), *z.args)
+        for z, u in reading.arguments.items()
+    }
+    arrays = {
+        v.data: (v.args, dz) for v, dz in slopes.items() if v.op == "sym" and v.args == dz.args
+    }
+    moved = terms.instantiate(
+        terms.substitute(target, {v: dz for v, dz in slopes.items() if not dz.args}), arrays
+    )
     if old.isdisjoint(moved.free):
         return moved
     if len(slopes) == 1 and not (dz := next(iter(slopes.values()))).args:
@@ -122,7 +141,11 @@ def affine_arguments(search: Search, goal: Goal, target: Term | None) -> Iterato
 def _simplifies(reading: Reading) -> bool:
     """More arguments than variables forget how they are related, and could go on for ever."""
     own = all(name.startswith("z'") for name in reading.lines.names)
-    return not own or len(reading.arguments) < len(reading.lines.names) or reading.term.height > reading.outer.height
+    return (
+        not own
+        or len(reading.arguments) < len(reading.lines.names)
+        or reading.term.height > reading.outer.height
+    )
 
 
 def _curved(search: Search, goal: Goal, reading: Reading, facts: list[Term] | None = None) -> Move:

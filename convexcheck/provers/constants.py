@@ -25,7 +25,9 @@ def propose_constant(statement: Statement, deadline: float) -> list[Term]:
     with suppress(OutOfTime):
         for problem in prover.problems:
             with suppress(Rejected):
-                lines = convex_set(Tape(prover.search), problem.space, next(prover.plans(problem))["set"])
+                lines = convex_set(
+                    Tape(prover.search), problem.space, next(prover.plans(problem))["set"]
+                )
                 found += _constant(prover.search, problem, lines.given(defined(problem.term)))
     return list(dict.fromkeys(found))
 
@@ -44,14 +46,24 @@ def _constant(search: Search, problem: Problem, lines: Lines) -> list[Term]:
 
 
 class _Gauge:
-    """The most that a bound can be in size for a direction of norm 1, or with `least`, the least."""
+    """The most (or with `least`, the least) that a bound can be for a direction of norm 1."""
 
     def __init__(self, lines: Lines, norm: Term, euclidean: bool, order: int, least: bool) -> None:
-        self.lines, self.norm, self.euclidean, self.order, self.least = lines, norm, euclidean, order, least
+        self.lines, self.norm, self.euclidean, self.order, self.least = (
+            lines,
+            norm,
+            euclidean,
+            order,
+            least,
+        )
         self.moving = frozenset(lines.directions.values())
 
     def _size(self, term: Term) -> Term:
-        return term if self.least or not self.lines.cell.sign(term) & NEGATIVE else terms.absolute(term)
+        return (
+            term
+            if self.least or not self.lines.cell.sign(term) & NEGATIVE
+            else terms.absolute(term)
+        )
 
     def of(self, term: Term) -> Term:
         if self.moving.isdisjoint(term.free):
@@ -67,7 +79,10 @@ class _Gauge:
         if degree(term, self.moving) == 1:
             return self._dual_norm(term)
         if term.op == "sum":
-            for p, unit in ((1, self.lines.norm(terms.ONE.data)), (2, self.lines.norm(2 * ONE.data) ** 2)):
+            for p, unit in (
+                (1, self.lines.norm(terms.ONE.data)),
+                (2, self.lines.norm(2 * ONE.data) ** 2),
+            ):
                 ratio = tidy(self.lines.cell, term / unit)
                 if self.moving.isdisjoint(ratio.free) and self.euclidean and p == 1:
                     return self._size(ratio) * terms.sqrt(terms.size_term(term.size))
@@ -75,22 +90,41 @@ class _Gauge:
             i = terms.fresh_index(term.size, term.free | self.lines.cell.names)
             body, *test = term.opened(i)
             size = self.of(body)
-            return terms.bind(term.op, i, size, *test) if term.op == "sum" or i.free <= size.free else size
+            return (
+                terms.bind(term.op, i, size, *test)
+                if term.op == "sum" or i.free <= size.free
+                else size
+            )
         if term.op in ("pow", "rpow"):
             return self.of(term.args[0]) ** (term.data or term.args[1])
-        return terms.rebuild(term, map(self.of, term.args)) if term.op != "abs" else self.of(term.args[0])
+        return (
+            terms.rebuild(term, map(self.of, term.args))
+            if term.op != "abs"
+            else self.of(term.args[0])
+        )
 
     def _dual_norm(self, linear: Term) -> Term:
-        """The 2-norm of the coefficients, or for any other norm their 1-norm, which is never too small."""
+        """The 2-norm of the coefficients, or else their 1-norm, which is never too small."""
         parts, taken = [], linear.free | self.lines.cell.names
-        shapes = {self.lines.directions[name]: shape for name, shape in self.lines.variables.items()}
+        shapes = {
+            self.lines.directions[name]: shape for name, shape in self.lines.variables.items()
+        }
         for name in sorted(self.moving & linear.free):
             indices: list[Term] = []
             for size in shapes[name] * 2:
                 indices.append(terms.fresh_index(size, taken.union(*(i.free for i in indices))))
             own, unit = indices[: len(shapes[name])], indices[len(shapes[name]) :]
-            flags = terms.mul(*(terms.branch(terms.same(i, k), 1, 0) for i, k in zip(own, unit, strict=True)))
-            only = terms.substitute(linear, {x: ZERO for x in terms.subterms(linear) if x.op == "sym" and x.data in self.moving - {name}})
+            flags = terms.mul(
+                *(terms.branch(terms.same(i, k), 1, 0) for i, k in zip(own, unit, strict=True))
+            )
+            only = terms.substitute(
+                linear,
+                {
+                    x: ZERO
+                    for x in terms.subterms(linear)
+                    if x.op == "sym" and x.data in self.moving - {name}
+                },
+            )
             entry = terms.instantiate(only, {name: (tuple(own), flags)})
             entry = entry**2 if self.euclidean else terms.absolute(entry)
             for k in reversed(unit):

@@ -37,11 +37,17 @@ def for_scalar(search: Search, goal: Goal, x: Term) -> Iterator[Term]:
     rates = []
     for piece, branch in pieces(search.signs, cell, goal.side * goal.term, x)[1]:
         slope = derivative(branch, x)
-        rates += [(piece, derivative(slope, x))] if goal.order == 2 else [(piece, slope), (piece, -slope)]
+        rates += (
+            [(piece, derivative(slope, x))]
+            if goal.order == 2
+            else [(piece, slope), (piece, -slope)]
+        )
     size = v**2 if goal.order == 2 else terms.absolute(v)
     values = [value for piece, rate in rates for value in _extremes(search, piece, rate, x)]
     least = _least(search, outside, values) if values else None
-    if least is not None and all(search.probe.plausible(c, relation("ge", r - least)) for c, r in rates):
+    if least is not None and all(
+        search.probe.plausible(c, relation("ge", r - least)) for c, r in rates
+    ):
         yield least * size
     lowest = min((_lowest(search, piece, rate, x) for piece, rate in rates), default=0.0)
     for slack in (1e-3, 0.05) if 1e-100 < abs(lowest) < 1e100 else ():
@@ -54,7 +60,7 @@ def _extremes(search: Search, cell: Cell, rate: Term, x: Term) -> list[Term]:
     if x.data not in (plain := tidy(cell, rate)).free:
         return [plain]
     for side, end in ((1, span.low), (-1, span.high)):
-        tied = [link.end for link in links(cell) if link[:2] == (x, side)]
+        tied: list[Term | Infinity] = [link.end for link in links(cell) if link[:2] == (x, side)]
         for at in tied or [end if isinstance(end, Infinity) else terms.num(end)]:
             try:
                 value = limit(cell, rate, x, at, side)
@@ -84,7 +90,11 @@ def _least(search: Search, cell: Cell, values: list[Term]) -> Term:
 
 def _lowest(search: Search, cell: Cell, rate: Term, x: Term) -> float:
     """About the least value on the cell: the best sample, after a descent in x."""
-    seen = [(float(value), k, p) for k, p in enumerate(search.probe.points(cell)) if (value := p(rate)) is not None]
+    seen = [
+        (float(value), k, p)
+        for k, p in enumerate(search.probe.points(cell))
+        if (value := p(rate)) is not None
+    ]
     found = []
     for best, _, point in sorted(seen)[:3]:
         step = 0.5

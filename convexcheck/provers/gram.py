@@ -1,7 +1,7 @@
 """Exact sums of squares: a semidefinite program finds Gram matrices, which are then rounded.
 
 The program maximises the least eigenvalue, so that rounding leaves the matrices semidefinite. If
-that is 0, every solution shares a kernel; it is guessed in small rationals and cut out of the basis.
+that is 0, every solution shares a kernel; it is guessed in small rationals and cut out.
 """
 
 import warnings
@@ -28,12 +28,19 @@ Square = tuple[fmpq_mpoly, fmpq, fmpq_mpoly]  # weight * number * polynomial^2
 Entry = tuple[int, int, int]  # block, row, column
 
 
-def squares(target: fmpq_mpoly, blocks: list[Block], seconds: Callable[[], float]) -> list[Square] | None:
+def squares(
+    target: fmpq_mpoly, blocks: list[Block], seconds: Callable[[], float]
+) -> list[Square] | None:
     """Squares that add up to the target exactly, if they are found."""
     scale = max(map(abs, target.coeffs()))
     for _ in range(_ROUNDS):
         blocks = [block for block in blocks if block.basis]
-        entries = [(k, i, j) for k, b in enumerate(blocks) for i in range(len(b.basis)) for j in range(i + 1)]
+        entries = [
+            (k, i, j)
+            for k, b in enumerate(blocks)
+            for i in range(len(b.basis))
+            for j in range(i + 1)
+        ]
         rows = _equations(target / scale, blocks, entries)
         solved = _solve(rows, blocks, entries, seconds()) if rows else None
         if rows is None or solved is None:
@@ -43,14 +50,18 @@ def squares(target: fmpq_mpoly, blocks: list[Block], seconds: Callable[[], float
             found = _factored(blocks, dict(zip(entries, exact, strict=True)))
             if found is not None:
                 return [(weight, scale * number, root) for weight, number, root in found]
-        smaller = [Block(b.weight, _face(b.basis, gram)) for b, gram in zip(blocks, solved, strict=True)]
+        smaller = [
+            Block(b.weight, _face(b.basis, gram)) for b, gram in zip(blocks, solved, strict=True)
+        ]
         if smaller == blocks:
             return None
         blocks = smaller
     return None
 
 
-def _equations(target: fmpq_mpoly, blocks: list[Block], entries: list[Entry]) -> list[dict[int, fmpq]] | None:
+def _equations(
+    target: fmpq_mpoly, blocks: list[Block], entries: list[Entry]
+) -> list[dict[int, fmpq]] | None:
     """Equal coefficients, in reduced echelon form: the right side is the last column."""
     last = len(entries)
     by_monomial: dict[tuple[int, ...], dict[int, fmpq]] = {}
@@ -65,11 +76,16 @@ def _equations(target: fmpq_mpoly, blocks: list[Block], entries: list[Entry]) ->
         for column, value in row.items():
             matrix[place, column] = value
     reduced, rank = matrix.rref()
-    rows = [{column: value for column, value in enumerate(row) if value} for row in reduced.tolist()[:rank]]
+    rows = [
+        {column: value for column, value in enumerate(row) if value}
+        for row in reduced.tolist()[:rank]
+    ]
     return None if min(rows[-1]) == last else rows
 
 
-def _solve(rows: list[dict[int, fmpq]], blocks: list[Block], entries: list[Entry], seconds: float) -> list[Any] | None:
+def _solve(
+    rows: list[dict[int, fmpq]], blocks: list[Block], entries: list[Entry], seconds: float
+) -> list[Any] | None:
     matrix = sparse.lil_array((len(rows), len(entries) + 1))
     for place, row in enumerate(rows):
         matrix[place, list(row)] = list(map(float, row.values()))
@@ -82,7 +98,9 @@ def _solve(rows: list[dict[int, fmpq]], blocks: list[Block], entries: list[Entry
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # an inaccurate answer is as good a guess as any
         try:
-            cp.Problem(cp.Maximize(least), constraints).solve(solver=cp.CLARABEL, time_limit=seconds)
+            cp.Problem(cp.Maximize(least), constraints).solve(
+                solver=cp.CLARABEL, time_limit=seconds
+            )
         except cp.SolverError:
             return None
     return None if least.value is None or least.value < -1e-6 else [gram.value for gram in grams]
@@ -102,11 +120,20 @@ def _factored(blocks: list[Block], gram: dict[Entry, fmpq]) -> list[Square] | No
     found = []
     for k, (weight, basis) in enumerate(blocks):
         for j, lead in enumerate(basis):
-            pivot, column = gram[k, j, j], {i: gram[k, i, j] for i in range(j + 1, len(basis)) if gram[k, i, j]}
+            pivot, column = (
+                gram[k, j, j],
+                {i: gram[k, i, j] for i in range(j + 1, len(basis)) if gram[k, i, j]},
+            )
             if pivot < 0 or (pivot == 0 and column):
                 return None
             if pivot:
-                found.append((weight, pivot, sum((value / pivot * basis[i] for i, value in column.items()), lead)))
+                found.append(
+                    (
+                        weight,
+                        pivot,
+                        sum((value / pivot * basis[i] for i, value in column.items()), lead),
+                    )
+                )
             for i, a in column.items():
                 for other, b in column.items():
                     gram[k, i, min(i, other)] -= a * b / pivot * (other <= i)
@@ -125,4 +152,10 @@ def _face(basis: list[fmpq_mpoly], gram: Any) -> list[fmpq_mpoly]:
         span -= np.outer(span[:, column], row)
         span[k] = row
     small = [[Fraction(value).limit_denominator(60) for value in row] for row in span]
-    return [sum((fmpq(q.numerator, q.denominator) * b for q, b in zip(row, basis, strict=True)), 0 * basis[0]) for row in small]
+    return [
+        sum(
+            (fmpq(q.numerator, q.denominator) * b for q, b in zip(row, basis, strict=True)),
+            0 * basis[0],
+        )
+        for row in small
+    ]

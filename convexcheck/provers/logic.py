@@ -95,7 +95,7 @@ def _kink(cell: Cell, term: Term) -> Term:
 
 
 def _maxima(task: Task) -> Iterator[Term]:
-    """The normal form writes a maximum with abs and splits that over factors, which is more cases."""
+    """The normal form writes a maximum with abs and splits that over factors: more cases."""
     for part in outer_parts(task.term):
         if part.op == "max" and not any(inner.op in KINKS for inner in outer_parts(*part.args)):
             yield from undecided(task.cell, part)
@@ -134,11 +134,13 @@ def _cases_of_factors(cell: Cell, term: Term) -> Iterator[Term]:
             yield relation("gt", factor.term)
         elif len(own) == 1 and degree(factor.term, own[0].free) > 1:
             points = [root for root in roots(cell, factor.term, own[0]) if cell.is_defined(root)]
-            yield from (relation("gt", side * (own[0] - root)) for root in points for side in (1, -1))
+            yield from (
+                relation("gt", side * (own[0] - root)) for root in points for side in (1, -1)
+            )
 
 
 def facts(task: Task) -> Proof:
-    """Take the cases that a fact leaves open: its alternatives, its kinks, or its factors' signs."""
+    """Take the cases that a fact leaves open: its alternatives, kinks or factors' signs."""
     task = task.spend(0.3)
     for case in _cases_of_facts(task):
         if task.cell.truth(case) is None:
@@ -153,7 +155,7 @@ def has_kinks(task: Task) -> bool:
 
 
 def open_factors(task: Task) -> list[tuple[Term, bool, bool]]:
-    """The factors whose signs are not known well enough: does the sign matter, and must it be strict?"""
+    """The factors that are not known well enough: does the sign matter, and must it be strict?"""
     found = []
     for factor, k in task.form.factors[1]:
         signs, strict = task.cell.factor_sign(factor), task.test.op == "gt" and k > 0

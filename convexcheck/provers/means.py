@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import combinations
 
 from flint import fmpq
@@ -30,7 +31,10 @@ def _exponents(cell: Cell, term: Term) -> dict[Term, fmpq]:
 def _share(cell: Cell, m: Term, a: Term, b: Term) -> fmpq | None:
     """The t in (0, 1) for which |m| = a^t b^(1-t)."""
     powers = [_exponents(cell, term) for term in (m, a, b)]
-    triples = [[own.get(base, fmpq(0)) for own in powers] for base in {**powers[0], **powers[1], **powers[2]}]
+    triples = [
+        [own.get(base, fmpq(0)) for own in powers]
+        for base in {**powers[0], **powers[1], **powers[2]}
+    ]
     t = next(((k - j) / (i - j) for k, i, j in triples if i != j), fmpq(0))
     return t if 0 < t < 1 and all(k == t * i + (1 - t) * j for k, i, j in triples) else None
 
@@ -39,14 +43,24 @@ def _instances(task: Task) -> Iterator[dict[str, Term]]:
     sums = [part for part in outer_parts(task.term) if part.op == "sum"]
     for middle in sums:
         cell, i = task.cell.enter(middle)
-        others = [s for s in sums if s is not middle and s.size == i.size and not cell.sign(s.opened(i)[0]) & NEGATIVE]
-        others = others if any(s.free >= middle.free for s in others) or not middle.height > 1 else []
+        others = [
+            s
+            for s in sums
+            if s is not middle and s.size == i.size and not cell.sign(s.opened(i)[0]) & NEGATIVE
+        ]
+        others = (
+            others if any(s.free >= middle.free for s in others) or not middle.height > 1 else []
+        )
         if not others and any(map(is_direction, middle.free)):
             others = [terms.bind("sum", i, middle.opened(i)[0] ** 2)]
         for a, b in combinations([*others, terms.bind("sum", i, ONE)], 2):
             if t := _share(cell, *(total.opened(i)[0] for total in (middle, a, b))):
-                k = next((k for k, (base, _) in enumerate(task.form.variables) if base is middle), None)
-                side = 0 if k is None else task.side(task.form.like(task.form.top.derivative(k)).term)
+                k = next(
+                    (k for k, (base, _) in enumerate(task.form.variables) if base is middle), None
+                )
+                side = (
+                    0 if k is None else task.side(task.form.like(task.form.top.derivative(k)).term)
+                )
                 for flip in [-side] if side else (1, -1):
                     flipped = terms.bind("sum", i, flip * middle.opened(i)[0])
                     bound = flip * a**t * b ** (1 - t)
@@ -67,11 +81,23 @@ def holder(task: Task) -> Proof:
 
 def _as_logarithm(task: Task, i: Term) -> tuple[Term, Term, Term]:
     """The term as rest - (the sum of w log(u)), with every sum of logarithms in the second part."""
-    sums = [(k, base) for k, (base, _) in enumerate(task.form.variables) if base.op == "sum" and base.size == i.size]
-    logs = [(k, s) for k, s in sums if any(p.op == "call" and p.data == "log" for p in outer_parts(s.opened(i)[0]))]
+    sums = [
+        (k, base)
+        for k, (base, _) in enumerate(task.form.variables)
+        if base.op == "sum" and base.size == i.size
+    ]
+    logs = [
+        (k, s)
+        for k, s in sums
+        if any(p.op == "call" and p.data == "log" for p in outer_parts(s.opened(i)[0]))
+    ]
     weights = [(task.form.like(task.form.top.derivative(k)).term, s) for k, s in logs or sums]
     cell, body = task.cell.given(i), -terms.add(*(weight * s.opened(i)[0] for weight, s in weights))
-    factors = [f.term**k for f, k in cell.normal(body).factors[1] if logs and cell.factor_sign(f) == POSITIVE]
+    factors = [
+        f.term**k
+        for f, k in cell.normal(body).factors[1]
+        if logs and cell.factor_sign(f) == POSITIVE
+    ]
     w = terms.mul(*factors)
     return w, tidy(cell, terms.exp(body / w)), task.term + terms.bind("sum", i, body)
 
@@ -97,16 +123,27 @@ def jensen(task: Task) -> Proof:
             if task.plausible(task.like(left)):
                 inner = task.on(*entry_goal(task.cell, relation("ge", gaps)))
                 ratio = terms.substitute(u / mean, {i: inner.cell.indices[-1]})
-                lemma = relation("ge", gaps), {"rule": "entry", "then": _below_tangent(inner, ratio)}
-                return task.using([lemma], lambda t: t.combine(gaps + left, [task.like(left)], "jensen"))  # noqa: B023
+                lemma = (
+                    relation("ge", gaps),
+                    {"rule": "entry", "then": _below_tangent(inner, ratio)},
+                )
+                return task.using(
+                    [lemma], lambda t: t.combine(gaps + left, [task.like(left)], "jensen")
+                )
     raise Stuck
 
 
 def logarithm(task: Task) -> Proof:
     """Compare two positive terms, one with a sum in an exponent, by their logarithms."""
-    parts = sorted((value * monomial.term for value, monomial in task.form.monomials()), key=task.cell.sign)
-    exponents = (base for base, _ in task.form.variables if base.op == "call" and base.data == "exp")
-    if list(map(task.cell.sign, parts)) != [NEGATIVE, POSITIVE] or not any(base.height for base in exponents):
+    parts = sorted(
+        (value * monomial.term for value, monomial in task.form.monomials()), key=task.cell.sign
+    )
+    exponents = (
+        base for base, _ in task.form.variables if base.op == "call" and base.data == "exp"
+    )
+    if list(map(task.cell.sign, parts)) != [NEGATIVE, POSITIVE] or not any(
+        base.height for base in exponents
+    ):
         raise Stuck
     gap = task.cell.normal(terms.log(-parts[1] / parts[0])).term
     return task.spend(0.2).combine(-parts[0] * (terms.exp(gap) - 1), [task.like(gap)])

@@ -26,14 +26,22 @@ def _is_exp(base: Term) -> bool:
 
 def _weight(form: Quotient, x: Term) -> Weight:
     """How many derivatives are left before a polynomial in x remains, roughly."""
-    inner = [k for k, (base, _) in enumerate(form.variables) if x.data in base.free and base is not x]
-    hard = [k for k in inner if form.variables[k][0].op == "call" and not _is_exp(form.variables[k][0])]
+    inner = [
+        k for k, (base, _) in enumerate(form.variables) if x.data in base.free and base is not x
+    ]
+    hard = [
+        k for k in inner if form.variables[k][0].op == "call" and not _is_exp(form.variables[k][0])
+    ]
     own = [k for k, (base, _) in enumerate(form.variables) if base is x]
     groups: dict[tuple[int, ...], int] = {}
     for powers in form.top.monoms():
         key = tuple(int(powers[k]) for k in inner)
         groups[key] = max(groups.get(key, 0), 1 + sum(int(powers[k]) for k in own))
-    return sum(int(form.top.degrees()[k]) for k in hard), len(inner) + len(own), sum(groups.values())
+    return (
+        sum(int(form.top.degrees()[k]) for k in hard),
+        len(inner) + len(own),
+        sum(groups.values()),
+    )
 
 
 def _divisors(form: Quotient, x: Term) -> Iterator[Term]:
@@ -66,7 +74,9 @@ def _options(task: Task) -> list[_Option]:
             task.search.tick()
             with suppress(Rejected):
                 slope = task.cell.normal(derivative(task.term / divisor, x))
-                weight = max((_weight(f, x) for f, k in slope.factors[1] if k > 0), default=(0, 0, 0))
+                weight = max(
+                    (_weight(f, x) for f, k in slope.factors[1] if k > 0), default=(0, 0, 0)
+                )
                 found.append(_Option(weight, x, divisor, slope.term, weight < _weight(form, x)))
     return sorted(found, key=lambda option: option.weight)
 
@@ -91,8 +101,10 @@ def _follow(task: Task, option: _Option, flip: int, side: int) -> Proof:
     regular = terms.both(relation("gt", divisor), smooth_where(task.term, x.free))
     for end, is_open in ((span.low, span.low_open), (span.high, span.high_open)):
         closed = isinstance(end, fmpq) and not is_open and span.low < span.high
-        if closed and not task.cell.without(x.free).truth(terms.substitute(regular, {x: terms.num(end)})):  # type: ignore[arg-type]
-            return cut_at(task, x, terms.num(end))  # type: ignore[arg-type]
+        if closed and not task.cell.without(x.free).truth(
+            terms.substitute(regular, {x: terms.num(end)})
+        ):
+            return cut_at(task, x, terms.num(end))
     if divisor is ONE:
         return rising(task, x, side)
 
@@ -112,7 +124,9 @@ def monotone(task: Task) -> Proof:
         side = flip and flip * probe.side(wide, option.slope)
         if side:
             with suppress(Rejected):
-                return _follow(task.spend(extra + (0.1 if option.simpler else 1)), option, flip, side)
+                return _follow(
+                    task.spend(extra + (0.1 if option.simpler else 1)), option, flip, side
+                )
             extra += 0.4
         elif option.simpler:
             turning = roots(task.cell, option.slope if flip else option.divisor, option.x)
@@ -123,7 +137,11 @@ def monotone(task: Task) -> Proof:
     inside.sort(key=lambda cut: (not _vanishes(task, *cut), cut[1].op != "num"))
     for k, (x, at) in enumerate(inside[:3]):
         with suppress(Rejected):
-            return cut_at(task.spend(0.25 + 0.6 * k + 0.5 * (at.op != "num" and not _vanishes(task, x, at))), x, at)
+            return cut_at(
+                task.spend(0.25 + 0.6 * k + 0.5 * (at.op != "num" and not _vanishes(task, x, at))),
+                x,
+                at,
+            )
     raise Stuck
 
 

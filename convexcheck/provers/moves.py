@@ -11,6 +11,7 @@ from convexcheck.kernel.derivative import smooth_where
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NEGATIVE, NIL, POSITIVE
 from convexcheck.kernel.lines import Goal, direction, strict
+from convexcheck.kernel.pieces import lone_variable
 from convexcheck.kernel.terms import ONE, ZERO, Term, relation
 from convexcheck.provers import compositions, estimates
 from convexcheck.provers.breakpoints import NeedsCase, pieces
@@ -68,7 +69,7 @@ def _without_zeros(term: Term) -> Term:
 
 
 def _is_bare(goal: Goal) -> bool:
-    """Is the term short, and free of inner products, so that little is gained by taking it apart?"""
+    """Is the term short, and free of inner products, so that taking it apart gains little?"""
     names = goal.lines.names
     dots = any(part.op == "sum" and degree(part, names) == 1 for part in terms.subterms(goal.term))
     return not dots and sum(degree(part, names) > 2 for part in _parts(goal)) == 1
@@ -91,13 +92,15 @@ def _guessed(search: Search, goal: Goal, sharp: bool, lone: bool) -> Iterator[Mo
 
 
 def _pieces(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
-    cell, x = goal.lines.cell, terms.sym(*goal.lines.variables)
+    cell, x = goal.lines.cell, lone_variable(goal.lines)
     v = terms.sym(direction(x.data))
     try:
         points = pieces(search.signs, cell, goal.term, x)[0]
         usable = target is ZERO or (target is not None and v.data in target.free)
         for bound in [target] if target and usable else estimates.for_scalar(search, goal, x):
-            low, high = (tidy(cell, k * terms.substitute(bound, {v: terms.num(k)})) for k in (1, -1))
+            low, high = (
+                tidy(cell, k * terms.substitute(bound, {v: terms.num(k)})) for k in (1, -1)
+            )
             ends = {"low": low, "high": high}
             if goal.order == 2 or not cell.sign(v) & NEGATIVE:
                 del ends["high"]
@@ -119,15 +122,21 @@ def _line(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
     inner = [strict(condition, lines.names) for condition in lines.conditions]
     if not all(map(lines.cell.truth, inner)) and search.holds(lines.cell.given(*inner), smooth):
         with suppress(Rejected):
-            yield Move({"rule": "interior", "point": point_inside(search, lines, inner)}, always(target))
+            yield Move(
+                {"rule": "interior", "point": point_inside(search, lines, inner)}, always(target)
+            )
 
 
 def _smoothed(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
     """Keep each root away from 0 by a small s, and let s tend to 0."""
     lines = goal.lines
     s = terms.sym(terms.fresh_name("s'", lines.cell.names | goal.term.free))
-    roots = [p for p in outer_parts(goal.term) if p.op == "rpow" and lines.cell.sign(p.args[0]) & NIL]
-    family = terms.substitute(goal.term, {p: (p.args[0] + s) ** p.args[1] for p in roots if p.free & lines.names})
+    roots = [
+        p for p in outer_parts(goal.term) if p.op == "rpow" and lines.cell.sign(p.args[0]) & NIL
+    ]
+    family = terms.substitute(
+        goal.term, {p: (p.args[0] + s) ** p.args[1] for p in roots if p.free & lines.names}
+    )
     if family is not goal.term:
         yield Move({"rule": "limit", "symbol": s, "term": family, "bound": target})
 
@@ -164,7 +173,11 @@ def _last_resorts(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
     yield from seams(search, goal, target)
     yield from _smoothed(search, goal, target)
     for part in outer_parts(goal.term):
-        if part.op == "if" and goal.lines.names.isdisjoint(part.args[0].free) and goal.lines.cell.truth(part.args[0]) is None:
+        if (
+            part.op == "if"
+            and goal.lines.names.isdisjoint(part.args[0].free)
+            and goal.lines.cell.truth(part.args[0]) is None
+        ):
             yield Move({"rule": "cases", "on": part.args[0]}, always(target))
             break
 
@@ -193,7 +206,11 @@ def _entries(goal: Goal, target: Term | None) -> Iterator[Move]:
             cell, i = goal.lines.cell.enter(goal.term)
             moving = frozenset(goal.lines.directions.values())
             form = cell.normal(target)
-            sums = {g: g.opened(i)[0] for g, _ in form.variables if g.op == "sum" and g.size == i.size and g.free & moving}
+            sums = {
+                g: g.opened(i)[0]
+                for g, _ in form.variables
+                if g.op == "sum" and g.size == i.size and g.free & moving
+            }
             share = terms.substitute(form.term, sums)
             if sums and cell.normal(terms.bind("sum", i, share) - target).is_zero:
                 yield Move({"rule": "entries"}, always(share))
@@ -217,7 +234,9 @@ def _sum(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
         return
     hard = [part for part in goal.term.args if degree(part, goal.lines.names) > goal.order]
     if target is not None and target is not ZERO and len(hard) == 1:
-        rest = target - terms.add(*(rate(goal.about(p)) for p in goal.term.args if p is not hard[0]))
+        rest = target - terms.add(
+            *(rate(goal.about(p)) for p in goal.term.args if p is not hard[0])
+        )
         rest = ZERO if goal.lines.cell.sign(rest) == NIL else rest
         yield Move({"rule": "sum"}, lambda inner: rest if inner.term is hard[0] else None)
     if target is not ZERO:
@@ -231,7 +250,9 @@ def _regrouped(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
     lines, parts = goal.lines, _parts(goal)
     if goal.order == 2 and len(parts) > 1:
         harmless = [part for part in parts if search.reaches(goal.about(part), ZERO)]
-        kinked = [part for part in harmless if not lines.cell.truth(smooth_where(part, lines.names))]
+        kinked = [
+            part for part in harmless if not lines.cell.truth(smooth_where(part, lines.names))
+        ]
         choices = [kinked, harmless] + [[p for p in harmless if p is not q] for q in harmless[:4]]
         for apart in dict.fromkeys(map(tuple, choices)):
             rest = terms.add(*(part for part in parts if part not in apart))

@@ -35,7 +35,9 @@ def _draw(side: Interval, random: Random, wild: bool) -> arb:
     if special and random.random() < 0.1:
         return arb(random.choice(special))
     step = 10 ** (random.uniform(-4, 2.3) if wild else random.uniform(-1, 0.9))
-    finite = [(end, sign) for (end, _), sign in zip(ends, (1, -1), strict=True) if isinstance(end, fmpq)]
+    finite = [
+        (end, sign) for (end, _), sign in zip(ends, (1, -1), strict=True) if isinstance(end, fmpq)
+    ]
     if side.low < 0 < side.high and random.random() < 0.5:
         near_zero = arb(step * random.choice((1, -1)))
         if all(sign * (near_zero - end) > 0 for end, sign in finite):
@@ -44,7 +46,7 @@ def _draw(side: Interval, random: Random, wild: bool) -> arb:
         return arb(step * random.choice((1, -1)))
     end, sign = random.choice(finite)
     if len(finite) == 2:
-        step = arb(side.high - side.low) * (step / (1 + step))
+        step = arb(finite[1][0] - finite[0][0]) * (step / (1 + step))
     return (end + sign * arb(step)).mid()
 
 
@@ -72,7 +74,7 @@ class Point:
         if isinstance(size, int):
             return size
         if (size,) not in self.chosen:
-            least = int(self.cell.enclose(terms.sym(size)).low.ceil())  # type: ignore[union-attr]
+            least = int(fmpq(self.cell.enclose(terms.sym(size)).low).ceil())
             self.chosen[size,] = arb(max(least, self._random.choice((1, 2, 2, 3, 3, 9))))
         return int(self.chosen[size,].unique_fmpz())
 
@@ -155,7 +157,9 @@ class Point:
             inner: Indices = {**indices, term.data.data[0]: k}
             memo: dict[Term, Any] = {}
             if term.op != "top" or self._value(term.args[1], inner, memo):
-                entries.append((self._value(term.args[0], inner, memo), 1 if k < _DISTINCT else count - k))
+                entries.append(
+                    (self._value(term.args[0], inner, memo), 1 if k < _DISTINCT else count - k)
+                )
         if term.op == "all":
             return all(value for value, _ in entries)
         if not entries:
@@ -204,7 +208,9 @@ class Probe:
         if cell.facts not in self._found:
             # The points of a larger cell remember the values of most terms that will be asked for.
             shorter = (cell.facts[:k] for k in reversed(range(len(cell.facts))))
-            k, known = next(((len(f), self._found[f]) for f in shorter if f in self._found), (0, []))
+            k, known = next(
+                ((len(f), self._found[f]) for f in shorter if f in self._found), (0, [])
+            )
             self._found[cell.facts] = [point for point in known if all(map(point, cell.facts[k:]))]
         found = self._found[cell.facts]
         for k in range(_POINTS):

@@ -23,7 +23,9 @@ def _gaps(goal: Goal) -> Iterator[Term]:
             form = cell.normal(test.args[0])
             for k, variable in enumerate(form.variables):
                 if variable[1] == 2 and len(parts := coefficients(form, k)) == 2:
-                    yield cell.normal((parts[1] * variable_term(variable)) ** 2 - parts[0] ** 2).term
+                    yield cell.normal(
+                        (parts[1] * variable_term(variable)) ** 2 - parts[0] ** 2
+                    ).term
 
 
 def _formula(search: Search, goal: Goal, test: Term) -> Term:

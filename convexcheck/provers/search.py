@@ -44,8 +44,12 @@ class Prover:
         fixed = [[size for size in shape if isinstance(size, int)] for shape in shapes]
         general = Problem(self.statement, False)
         parts = terms.subterms(general.term, general.domain, general.stated)
-        sizes = [part.size for part in parts if part.op in terms.BINDERS and isinstance(part.size, int)]
-        if max([sum(prod(own) for own in fixed if own), *sizes]) > _WRITTEN_OUT or not (sizes or any(fixed)):
+        sizes = [
+            part.size for part in parts if part.op in terms.BINDERS and isinstance(part.size, int)
+        ]
+        if max([sum(prod(own) for own in fixed if own), *sizes]) > _WRITTEN_OUT or not (
+            sizes or any(fixed)
+        ):
             return [general]
         both = [general, Problem(self.statement, True)]
         return both[1:] if not sizes else both if max(sizes) > 2 else both[::-1]
@@ -70,7 +74,7 @@ class Prover:
     def run(self, deadline: float, subdivide: bool) -> Attempt:
         search, signs = self.search, self.search.signs
         signs.deadline, search.subdivide = deadline, subdivide
-        for level, search.fuel in enumerate(FUELS if subdivide else FUELS[:3]):  # noqa: B020
+        for level, search.fuel in enumerate(FUELS if subdivide else FUELS[:3]):
             for problem in self.problems:
                 # No round may keep the next from being tried.
                 signs.steps_left = _STEPS * 3**level if search.fuel < FUELS[-1] else inf
@@ -97,7 +101,8 @@ class Prover:
         names = {found.name for found in self.statement.function.declarations}
         near = [point for point in search.signs.near if point.keys() <= names]
         return Attempt(
-            tried=tuple(tried) or ("the sign of the difference",) * (self.statement.claim.kind == "compare"),
+            tried=tuple(tried)
+            or ("the sign of the difference",) * (self.statement.claim.kind == "compare"),
             stuck=f"{search.stuck[2]}: {text(search.stuck[1])}" if search.stuck else "",
             near=tuple({tuple(point.items()): point for point in near}.values())[:8],
             exhausted=exhausted,

@@ -80,14 +80,23 @@ def _consequences(search: Search, cell: Cell, fact: Term, names: frozenset[str])
     gaps: list[Term] = []
     for atom in atoms(fact):
         with suppress(Rejected):
-            for factor, _ in cell.normal(atom.args[0]).factors[1] if atom.op in ("gt", "ge", "eq") else ():
+            for factor, _ in (
+                cell.normal(atom.args[0]).factors[1] if atom.op in ("gt", "ge", "eq") else ()
+            ):
                 gaps.append(factor.term)
                 for k, (x, root) in enumerate(factor.variables):
                     low, high, *higher = coefficients(factor, k)
-                    if x.op == "sym" and root == 1 and not higher and cell.sign(high) in (NEGATIVE, POSITIVE):
+                    if (
+                        x.op == "sym"
+                        and root == 1
+                        and not higher
+                        and cell.sign(high) in (NEGATIVE, POSITIVE)
+                    ):
                         gaps.append(x + low / high)
                 own = [x for x in outer_parts(factor.term) if x.op == "sym" and x.data in names]
-                gaps += [x - root for x in own if not x.args for root in roots(cell, factor.term, x)]
+                gaps += [
+                    x - root for x in own if not x.args for root in roots(cell, factor.term, x)
+                ]
                 gaps += own
     for gap in dict.fromkeys(gaps):
         if not names.isdisjoint(gap.free) and (side := search.probe.side(cell, gap)):
@@ -104,12 +113,25 @@ def _levels(lines: Lines, name: str) -> list[Term]:
     count = terms.mul(*map(terms.size_term, lines.variables[name]))
     own = lines.names.union(*(i.free for i in indices))
     span = cell.enclose(x)
-    ends = [link.end for link in links(cell) if link.generator is x and own.isdisjoint(link.end.free)]
+    ends = [
+        link.end for link in links(cell) if link.generator is x and own.isdisjoint(link.end.free)
+    ]
     ends += [terms.num(end) for end in span[:2] if isinstance(end, fmpq)] if ends else []
-    totals = [value for base, value in cell.values.items() if base.op == "sum" and own.isdisjoint(value.free)]
+    totals = [
+        value
+        for base, value in cell.values.items()
+        if base.op == "sum" and own.isdisjoint(value.free)
+    ]
     found = [value / count for value in totals] + [terms.num(cut_point(span))]
-    found += [(a + b) / 2 for a in ends for b in ends if a is not b] + [a + k for a in ends for k in (1, -1)]
-    found += [*map(terms.num, (1, fmpq(1, 2), 2, -1)), 1 / (2 * count), 1 / (16 * count), terms.num(8)]
+    found += [(a + b) / 2 for a in ends for b in ends if a is not b] + [
+        a + k for a in ends for k in (1, -1)
+    ]
+    found += [
+        *map(terms.num, (1, fmpq(1, 2), 2, -1)),
+        1 / (2 * count),
+        1 / (16 * count),
+        terms.num(8),
+    ]
     return list(dict.fromkeys(found))
 
 

@@ -75,7 +75,7 @@ def homogeneity(term: Term, name: str) -> fmpq | None:
 
 
 def variable_term(variable: Variable) -> Term:
-    return variable[0] ** fmpq(1, variable[1])
+    return terms.power(variable[0], fmpq(1, variable[1]))
 
 
 def coefficients(form: Quotient, k: int) -> list[Term]:

@@ -112,10 +112,23 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
         yield logic.factors
         yield from (logic.termwise, changes.slacken, boxes) if task.fuel > _BOXES else ()
     elif with_sums:
-        yield from (algebra.free_square, sums.quadratic_form, algebra.lone_square, changes.exponentiate)
+        yield from (
+            algebra.free_square,
+            sums.quadratic_form,
+            algebra.lone_square,
+            changes.exponentiate,
+        )
         yield from (sums.tops, sums.gather)
         yield from (logic.kinks, algebra.square, algebra.conjugate, sums.attain)
-        yield from (algebra.ends, sums.squares_of_entries, holder, sums.members, jensen, logarithm, changes.scalarise)
+        yield from (
+            algebra.ends,
+            sums.squares_of_entries,
+            holder,
+            sums.members,
+            jensen,
+            logarithm,
+            changes.scalarise,
+        )
     elif (k := algebra.free_param(task)) is not None and task.fuel < 2 * _SOLVER:
         yield lambda task: algebra.ends(task, k)
         yield from (sums.members, changes.slacken)
@@ -123,9 +136,18 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
         if len(task.term.free) == 1:  # here little that is short escapes the first round
             yield algebra.bisect if task.fuel > _BOXES else algebra.square
             yield boxes
-        if squares.has_many_directions(task) or (task.fuel > _SOLVER and squares.is_polynomial(task)):
+        if squares.has_many_directions(task) or (
+            task.fuel > _SOLVER and squares.is_polynomial(task)
+        ):
             yield squares.sum_of_squares
-        yield from (algebra.free_square, algebra.square, algebra.ends, changes.slacken, changes.even, algebra.conjugate)
+        yield from (
+            algebra.free_square,
+            algebra.square,
+            algebra.ends,
+            changes.slacken,
+            changes.even,
+            algebra.conjugate,
+        )
         yield from (changes.uproot, sums.members, changes.scalarise, monotone, changes.exponentiate)
         if task.fuel > _SOLVER and not algebra.is_mixed(task):
             yield squares.sum_of_squares

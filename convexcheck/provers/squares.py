@@ -63,7 +63,10 @@ def _basis(target: fmpq_mpoly, weight: fmpq_mpoly, free: list[int], graded: bool
     return [
         m
         for m in product(*ranges)
-        if all(low <= 2 * sum(m[k] for k in g) <= high for g, (low, high) in zip(groups, limits, strict=True))
+        if all(
+            low <= 2 * sum(m[k] for k in g) <= high
+            for g, (low, high) in zip(groups, limits, strict=True)
+        )
     ]
 
 
@@ -105,7 +108,11 @@ def _decomposed(task: Task, target: fmpq_mpoly) -> Term:
     like = task.form.like
     return terms.add(
         *(
-            terms.mul(number, *(like(g).term for g in choices[weights.index(weight)]), like(root).term ** 2)
+            terms.mul(
+                number,
+                *(like(g).term for g in choices[weights.index(weight)]),
+                like(root).term ** 2,
+            )
             for weight, number, root in found
         )
     )
@@ -114,7 +121,9 @@ def _decomposed(task: Task, target: fmpq_mpoly) -> Term:
 def has_many_directions(task: Task) -> bool:
     """Then completing one square after another gives very large polynomials."""
     free = _directions(task)
-    return len(free) >= 3 and any(base.free for k, (base, _) in enumerate(task.form.variables) if k not in free)
+    return len(free) >= 3 and any(
+        base.free for k, (base, _) in enumerate(task.form.variables) if k not in free
+    )
 
 
 def is_polynomial(task: Task) -> bool:
@@ -123,7 +132,11 @@ def is_polynomial(task: Task) -> bool:
 
 def sum_of_squares(task: Task) -> Proof:
     top, free = task.form.top, _directions(task)
-    if task.test.op != "ge" or len(task.form.variables) < 2 or (task.cell, task.test) in task.search.solved:
+    if (
+        task.test.op != "ge"
+        or len(task.form.variables) < 2
+        or (task.cell, task.test) in task.search.solved
+    ):
         raise Stuck
     task.search.tick()
     try:
@@ -147,9 +160,12 @@ def _with_multiplier(task: Task, top: fmpq_mpoly, free: list[int]) -> Proof:
     lemma = relation("ge", size * task.term)
     proof = task.on(task.cell, lemma).rewrite(multiplied, name="squares")
 
-    def at_the_origin(task: Task, k: int = 0) -> Proof:
-        if k == len(names):
-            return task.solve()
-        return task.split(relation("eq", names[k]), lambda t: at_the_origin(t, k + 1), Task.plainly)
+    def at_the_origin(task: Task) -> Proof:
+        for zero in (relation("eq", x) for x in names):
+            if task.cell.truth(zero) is None:
+                return task.split(zero, at_the_origin, Task.plainly)
+        return task.solve()
 
-    return task.using([(lemma, proof)], lambda t: t.split(relation("gt", size), Task.plainly, at_the_origin))
+    return task.using(
+        [(lemma, proof)], lambda t: t.split(relation("gt", size), Task.plainly, at_the_origin)
+    )

@@ -66,7 +66,9 @@ def gather(task: Task) -> Proof:
         i = _index(task, size)
         for body, rest in _gatherings(task, i):
             whole = bind("sum", i, body)
-            if whole is ZERO or not task.plausible(relation("ge", rest), bind("all", i, task.like(body))):
+            if whole is ZERO or not task.plausible(
+                relation("ge", rest), bind("all", i, task.like(body))
+            ):
                 continue
             tried += 1
             with suppress(Rejected):
@@ -97,7 +99,9 @@ def members(task: Task) -> Proof:
     limited = [fact for fact in task.cell.facts if fact.op in ("eq", "ge", "gt")]
     for total in (part for part in outer_parts(task.term, *limited) if part.op == "sum"):
         for k in _subscripts(task.term, total.size):
-            own = {part for part in outer_parts(total.opened(k)[0]) if part.op == "sym" and part.args}
+            own = {
+                part for part in outer_parts(total.opened(k)[0]) if part.op == "sym" and part.args
+            }
             if own <= mentioned:
                 with suppress(Rejected):
                     return member(task.spend(0.15), total, k)
@@ -122,7 +126,10 @@ def tops(task: Task) -> Proof:
 
         if lemma not in task.cell.facts:
             with suppress(Rejected):
-                each = {"rule": "entry", "then": _attain(task.on(*entry_goal(task.cell, lemma)), top)}
+                each = {
+                    "rule": "entry",
+                    "then": _attain(task.on(*entry_goal(task.cell, lemma)), top),
+                }
                 return task.spend(0.1).using([(lemma, each)])
     raise Stuck
 
@@ -149,7 +156,10 @@ def squares_of_entries(task: Task) -> Proof:
             continue
         for k in _subscripts(task.term, i.size):
             own, others = small.opened(k)[0], (1 - _delta(i, k)) * a
-            lemma, rest = relation("ge", own**2 + (small - own) ** 2 - large), bind("sum", i, others)
+            lemma, rest = (
+                relation("ge", own**2 + (small - own) ** 2 - large),
+                bind("sum", i, others),
+            )
 
             def each(task: Task, rest: Term = rest) -> Proof:
                 inner = task.on(*entry_goal(task.cell, task.test))
@@ -158,14 +168,16 @@ def squares_of_entries(task: Task) -> Proof:
 
             if not task.cell.truth(lemma) and task.plausible(lemma):
                 with suppress(Rejected):
-                    proof = task.on(task.cell, lemma).rewrite(bind("sum", i, others * (rest - others)), each)
+                    proof = task.on(task.cell, lemma).rewrite(
+                        bind("sum", i, others * (rest - others)), each
+                    )
                     return task.spend(0.4).using([(lemma, proof)])
     raise Stuck
 
 
 @dataclass(frozen=True)
 class _Form:
-    """The polynomial as (the sum of d u^2) + rest, where rest sees u only through the sum of a u."""
+    """The polynomial as (the sum of d u^2) + rest, where rest sees only the sum of a u."""
 
     i: Term
     u: Term
@@ -192,11 +204,22 @@ def _entry_of(base: Term, i: Term) -> Term:
 
 def _quadratic_form(task: Task, name: str) -> _Form:
     form = task.form
-    kinds = {k: homogeneity(base, name) for k, (base, _) in enumerate(form.variables) if name in base.free}
+    kinds = {
+        k: homogeneity(base, name)
+        for k, (base, _) in enumerate(form.variables)
+        if name in base.free
+    }
     least = min((kind for kind in kinds.values() if kind), default=1)
-    squares = [k for k, kind in kinds.items() if kind == 2 * least and form.variables[k][0].op == "sum"]
+    squares = [
+        k for k, kind in kinds.items() if kind == 2 * least and form.variables[k][0].op == "sum"
+    ]
     lines = [k for k, kind in kinds.items() if kind == least]
-    if not squares or not lines or len(squares + lines) < len(kinds) or any(form.variables[k][1] > 1 for k in kinds):
+    if (
+        not squares
+        or not lines
+        or len(squares + lines) < len(kinds)
+        or any(form.variables[k][1] > 1 for k in kinds)
+    ):
         raise Stuck
     i = _index(task, form.variables[squares[0]][0].size)
     inner = task.cell.given(i)
@@ -204,7 +227,11 @@ def _quadratic_form(task: Task, name: str) -> _Form:
     def spread(polynomial: Term, places: list[int]) -> Term:
         own = task.cell.normal(polynomial)
         bases = [form.variables[k][0] for k in places]
-        parts = [(own.like(own.top.derivative(k)).term, b) for k, (b, _) in enumerate(own.variables) if b in bases]
+        parts = [
+            (own.like(own.top.derivative(k)).term, b)
+            for k, (b, _) in enumerate(own.variables)
+            if b in bases
+        ]
         return terms.add(*(weight * _entry_of(base, i) for weight, base in parts))
 
     rest = form.like(form.top.subs(dict.fromkeys(squares, 0)))
@@ -221,7 +248,13 @@ def _quadratic_form(task: Task, name: str) -> _Form:
 def _by_cauchy_schwarz(task: Task, q: _Form) -> Proof:
     """(sum of a u)^2 <= (sum of d u^2) * (sum of a^2/d), where d >= 0."""
     cell, inner = task.cell, task.cell.given(q.i)
-    scale, d = factored(q.d, q.i.free) if q.d.op == "mul" else (ONE, q.d) if q.i.free <= q.d.free else (q.d, ONE)
+    scale, d = (
+        factored(q.d, q.i.free)
+        if q.d.op == "mul"
+        else (ONE, q.d)
+        if q.i.free <= q.d.free
+        else (q.d, ONE)
+    )
     flip = task.search.probe.side(inner, d) or 1
     scale, d = flip * scale, flip * d
     r, diagonal = tidy(inner, q.a / d), q.total(d * q.u**2)
@@ -245,9 +278,13 @@ def _by_cauchy_schwarz(task: Task, q: _Form) -> Proof:
         c = tidy(cell, -q.rest / q.linear**2)
         if cell.is_defined(c):
             slack = tidy(cell, scale - c * weight)
-            return task.combine(c * gap + diagonal * slack, [relation("ge", c), relation("ge", slack)])
+            return task.combine(
+                c * gap + diagonal * slack, [relation("ge", c), relation("ge", slack)]
+            )
         whole = scale * gap / weight + left
-        return task.split(relation("gt", weight), lambda task: task.combine(whole, [task.like(left)]))
+        return task.split(
+            relation("gt", weight), lambda task: task.combine(whole, [task.like(left)])
+        )
 
     if not task.plausible(*signs, task.like(left)):
         raise Stuck
@@ -255,7 +292,7 @@ def _by_cauchy_schwarz(task: Task, q: _Form) -> Proof:
 
 
 def _by_dominance(task: Task, q: _Form) -> Proof:
-    """For a >= 0 with sum S, (sum of a u)^2 >= the sum of a (2a - S) u^2, as in Gershgorin's theorem."""
+    """For a >= 0 with sum S, (sum of a u)^2 >= the sum of a (2a - S) u^2, as with Gershgorin."""
     cell, c = task.cell, tidy(task.cell, q.rest / q.linear**2)
     a = task.search.probe.side(cell.given(q.i), q.a) * q.a
     floor = a * (2 * a - q.total(a)) * q.u**2
@@ -295,5 +332,3 @@ def quadratic_form(task: Task) -> Proof:
 
 def has_sums(task: Task) -> bool:
     return any(part.op in ("sum", "top") for part in outer_parts(task.term))
-
-

@@ -131,7 +131,9 @@ class Tape(Evidence):
             self.entries.append([0, self.check(cell, options[0], why)])
             return 0
         # Any option serves, except that a cell with no point is best known as such.
-        plain = [] if options[0] is FALSE else (k for k, t in enumerate(options) if is_plain(cell, t))
+        plain = (
+            [] if options[0] is FALSE else (k for k, t in enumerate(options) if is_plain(cell, t))
+        )
         for position in [*plain, *range(len(options))]:
             with suppress(Rejected):
                 self.entries.append([position, self.search.prove(cell, options[position])])

@@ -159,8 +159,13 @@ class Task:
         back = terms.substitute(by, {new: meaning})
         if not equal(self.cell, old, back):
             raise Stuck
-        proof = self.admitting(meaning + old + back, "change", new=new, meaning=meaning, old=old, by=by)
-        return {**proof, "then": then(self.on(*changed_once(self.cell, self.test, new, meaning, old, by)))}
+        proof = self.admitting(
+            meaning + old + back, "change", new=new, meaning=meaning, old=old, by=by
+        )
+        return {
+            **proof,
+            "then": then(self.on(*changed_once(self.cell, self.test, new, meaning, old, by))),
+        }
 
 
 def _marker(test: Term) -> Term:

@@ -1,0 +1,29 @@
+"""Random claims against high-precision sampling: `python -m tests.benchmarks.soundness [COUNT]`."""
+
+import random
+import sys
+from collections import Counter
+
+from tests.provers.random_claims import Judge, draw_case
+from tests.provers.test_soundness import is_proved
+
+
+def main(count=20_000, first=0):
+    tally = Counter()
+    for seed in range(first, first + count):
+        case = draw_case(random.Random(seed).choice)
+        try:
+            outcome = "proved" if is_proved(case, 0.1, blind=seed % 2) else "not proved"
+        except Exception as error:
+            outcome = f"error ({type(error).__name__})"
+            print(seed, case, repr(error), flush=True)
+        if outcome == "proved" and (found := Judge(case).contradiction()):
+            outcome = "PROVED BUT CONTRADICTED"
+            print(seed, case, outcome, found, flush=True)
+        tally[outcome] += 1
+    print(dict(tally))
+    return int("PROVED BUT CONTRADICTED" in tally)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,0 +1,30 @@
+"""Write terms, cells and statements as formulas."""
+
+from convexcheck.kernel import terms
+from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.lower import lower
+from convexcheck.kernel.statement import Function, Statement
+
+SCALARS = ["x", "y", "z", "u", "s", "c", "p"]
+ARRAYS = ["a[n]", "b[n]", "w[m]", "k in range(n)"]
+
+
+def term(text):
+    return lower(Function(text, SCALARS, ARRAYS).expr, unroll=False)
+
+
+def condition(text):
+    return lower(Function("0", SCALARS, ARRAYS, [text]).conditions[0], unroll=False)
+
+
+def cell(*facts):
+    return Cell(frozenset("nm")).given(*map(condition, facts))
+
+
+def statement(formula, claim, vars="x", where="", params=""):
+    """Several declarations or conditions are separated by semicolons."""
+    lists = ([part for part in text.split(";") if part.strip()] for text in (vars, params, where))
+    return Statement(Function(formula, *lists), claim)
+
+
+K = terms.make("label", (), ("k", "n"))

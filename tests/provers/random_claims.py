@@ -1,0 +1,186 @@
+"""Random claims, and a judge of them that shares no code with the product: it samples in mpmath."""
+
+import ast
+import random
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import mpmath
+from mpmath import mpf
+
+SMOOTH = ["exp", "log", "sqrt", "softplus", "sigmoid", "tanh", "cosh", "atan", "erf", "sin", "cos"]
+NUMBERS = ["1", "2", "3", "(1/2)", "(1/4)", "(-1)", "(-2)", "c"]
+POWERS = ["2", "2", "3", "4", "(-1)", "(1/2)", "(3/2)", "c"]
+SHAPES = ["call", "call", "call", "call", "kink", "kink", "sum", "sum", "power", "power", "shift", "scale", "product", "max", "min", "if"]
+WHERES = {
+    "z": ["", "", "z > 0", "z >= 0", "-1 <= z <= 1", "z >= 1", "0 < z < 1", "z <= c"],
+    "u v": ["", "u > 0;v > 0", "u >= 0;v >= 0", "u > v", "u + v == 1", "u**2 + v**2 <= 1"],
+    "x[n]": ["", "", "x > 0", "x >= 0", "x > 0;sum(x) == 1", "x <= 1;x >= -1"],
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    formula: str
+    vars: str
+    where: tuple[str, ...]
+    claim: str
+
+
+def _formula(pick, leaves, depth):
+    def part():
+        return _formula(pick, leaves, pick(range(depth)))
+
+    match pick(SHAPES) if depth else "leaf":
+        case "call":
+            return f"{pick(SMOOTH)}({part()})"
+        case "kink":
+            return f"{pick(['abs', 'relu'])}({part()})"
+        case "if":
+            test = f"{pick(leaves)} {pick(['<', '<=', '>=', '=='])} {pick(['0', *NUMBERS])}"
+            return f"({part()} if {test} else {part()})"
+        case "max" | "min" as name:
+            return f"{name}({part()}, {part()})"
+        case "sum" | "product" as name:
+            return f"({part()} {pick('++-' if name == 'sum' else '**/')} {part()})"
+        case "power":
+            return f"({part()})**{pick(POWERS)}"
+        case "shift" | "scale" as name:
+            return f"({pick(NUMBERS)} {pick('+-' if name == 'shift' else '*')} {part()})"
+    return pick(leaves)
+
+
+def draw_case(pick):
+    """`pick` chooses one item of a sequence."""
+    vars = pick(["z", "z", "z", "u v", "x[n]"])
+    leaves = vars.split()
+    if vars == "x[n]":
+        entries = [_formula(pick, ["x[i]"], pick([0, 1, 1, 2])) for _ in range(2)]
+        leaves = [f"{pick(['sum', 'sum', 'max', 'mean'])}({e} for i in range(n))" for e in entries]
+        leaves += ["x[0]"]
+    formula = _formula(pick, leaves, pick([1, 2, 2, 3]) - (vars == "x[n]"))
+    norm = "" if vars == "z" else pick(["", "", ", norm=1", ", norm=inf"])
+    constant = pick(["1/4", "1/2", "1", "2", "4"])
+    measured = [f"{kind}({constant}{norm})" for kind in ("smooth", "lipschitz", "strongly_convex")]
+    claim = pick(["convex", "convex", "concave", *measured, f"f >= {_formula(pick, leaves, 1)}"])
+    of_param = pick(["c > 0", "0 <= c <= 1", "-1 <= c <= 1", "c >= 1"])
+    return Case(formula, vars, (*filter(None, pick(WHERES[vars]).split(";")), of_param), claim)
+
+
+class Undefined(ArithmeticError):
+    pass
+
+
+class Unsure(ArithmeticError):
+    """Too large or too small for the working precision to be trusted."""
+
+
+def _real(value):
+    if isinstance(value, mpmath.mpc) or not mpmath.isfinite(value):
+        raise Undefined
+    if value and not 1e-25 < abs(value) < 1e15:
+        raise Unsure
+    return value
+
+
+def _entrywise(function):
+    return lambda x: _real(function(_real(x)))
+
+
+def _mean(entries):
+    entries = list(entries)
+    return sum(entries) / len(entries)
+
+
+_FUNCTIONS = {name: getattr(mpmath, name, None) for name in SMOOTH} | {
+    "softplus": lambda x: mpmath.log(1 + mpmath.exp(x)),
+    "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
+    "relu": lambda x: max(x, mpf(0)),
+}
+_NAMES = {name: _entrywise(f) for name, f in _FUNCTIONS.items()} | {"mean": _mean, "mpf": mpf}
+
+
+class _Powers(ast.NodeTransformer):
+    def visit_BinOp(self, node):
+        self.generic_visit(node)
+        if not isinstance(node.op, ast.Pow):
+            return node
+        return ast.Call(ast.Name("power", ast.Load()), [node.left, node.right], [])
+
+
+def _compiled(text):
+    """Only this module's own formulas are ever run."""
+    tree = ast.parse(re.sub(r"(?<![\w\[])(\d+)", r"mpf(\1)", text), mode="eval")
+    code = compile(ast.fix_missing_locations(_Powers().visit(tree)), "formula", "eval")
+    return lambda values: eval(code, _NAMES | {"power": lambda a, b: _real(_real(a) ** b)} | values)
+
+
+class Judge:
+    def __init__(self, case):
+        self.case, self.f = case, _compiled(case.formula)
+        entrywise = (re.sub(r"^x (.*)", r"all(e \1 for e in x)", text) for text in case.where)
+        self.where = list(map(_compiled, entrywise))
+
+    def names(self, point, c):
+        if self.case.vars == "x[n]":
+            return {"x": point, "n": len(point), "c": c}
+        return dict(zip(self.case.vars.split(), point, strict=True), c=c)
+
+    def value(self, point, c, formula=None):
+        """None outside the domain."""
+        names = self.names(point, c)
+        try:
+            inside = all(test(names) for test in self.where)
+            return _real((formula or self.f)(names)) if inside else None
+        except (Undefined, ZeroDivisionError):
+            return None
+
+    def is_broken(self, x, y, t, c):
+        claim, fx = self.case.claim, self.value(x, c)
+        if claim.startswith("f >= "):
+            other = self.value(x, c, _compiled(claim[5:]))
+            return fx is not None and (other is None or fx < other - 1e-35)
+        fy = self.value(y, c)
+        if fx is None or fy is None:
+            return False
+        kind, constant, norm = re.fullmatch(r"(\w+)\(?([\d/]*)(?:, norm=(\w+))?\)?", claim).groups()
+        step = mpmath.norm([a - b for a, b in zip(x, y, strict=True)], mpf(norm or 2))
+        room = mpf(constant or 0) * (step if kind == "lipschitz" else t * (1 - t) * step**2 / 2)
+        if kind == "lipschitz":
+            return abs(fx - fy) > room + 1e-35
+        between = self.value([t * a + (1 - t) * b for a, b in zip(x, y, strict=True)], c)
+        if between is None:
+            return kind != "smooth"
+        gap = t * fx + (1 - t) * fy - between
+        excess = {"smooth": abs(gap) - room, "concave": gap}.get(kind, room - gap)
+        return excess > 1e-35
+
+    def contradiction(self, tries=300):
+        """Points x and y, a weight t and a param c at which the claim fails, if sampling finds any."""
+        chance = random.Random(0)
+
+        def number():  # dyadic, so that kinks and equations are met exactly
+            scale = chance.choice([1, 2, 4, 4, 64, 64, 1024])
+            return mpf(chance.randint(-3 * scale, 3 * scale)) / scale * chance.choice([1, 1, 1, 8])
+
+        def point(size):
+            found = [number() for _ in range(size)]
+            if any("== 1" in text for text in self.case.where):
+                found = [abs(entry) / 8 for entry in found]
+                found[-1] = 1 - sum(found[:-1])
+            return found if chance.random() < 0.6 else list(map(abs, found))
+
+        with mpmath.workdps(80):
+            for _ in range(tries):
+                size = (
+                    chance.randint(1, 4) if "[" in self.case.vars else len(self.case.vars.split())
+                )
+                x, y, t = point(size), point(size), mpf(chance.choice([1, 2, 2, 3])) / 4
+                if chance.random() < 0.3:
+                    y = [a + (b - a) / 256 for a, b in zip(x, y, strict=True)]
+                c = chance.choice([mpf(1), mpf(0), mpf(1) / 2, mpf(2), number()])
+                with suppress(Unsure):
+                    if self.is_broken(x, y, t, c):
+                        return x, y, t, c
+        return None
