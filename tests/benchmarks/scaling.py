@@ -1,8 +1,8 @@
 """Whole `check` processes on ten times the claims, and on ten times the summands of a formula.
 
-Every claim differs from the others, so that nothing found for one can serve another. None is harder
-than the earlier ones of its shape. The cost of starting is in both runs and would flatter the
-ratio, so that is also given with it taken off.
+Every claim differs from the others, so that nothing found for one can serve another. The small run
+is an even tenth of the large one, since larger constants make some claims harder. The cost of
+starting is in both runs and would flatter the ratio, so that is also given with it taken off.
 """
 
 import sys
@@ -16,6 +16,10 @@ SHAPES = ("log(1 + exp({k} - z))", "max(0, {k} - z)^2", "sqrt({k} + z^2)", "log(
 
 def formulas(count):
     return [SHAPES[k % len(SHAPES)].format(k=k + 1) for k in range(count)]
+
+
+def tenth(texts):
+    return [text for k, text in enumerate(texts) if k // len(SHAPES) % 10 == 5]
 
 
 def claims_file(path, texts):
@@ -45,8 +49,8 @@ def compare(label, folder, few, many):
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        met = compare("40 and 400 claims", Path(name), formulas(40), formulas(400))
-        sums = ([" + ".join(formulas(count))] for count in (20, 200))
+        met = compare("40 and 400 claims", Path(name), tenth(formulas(400)), formulas(400))
+        sums = ([" + ".join(texts)] for texts in (tenth(formulas(200)), formulas(200)))
         met += compare("20 and 200 summands", Path(name), *sums)
     return int(not all(met))
 
