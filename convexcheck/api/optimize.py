@@ -81,6 +81,11 @@ class Solution(Typeset):
         return self._minimum.multipliers
 
     @property
+    def method(self) -> str:
+        """What proposed the point. Nothing that is proved rests on it."""
+        return self._minimum.method
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """Why something is not proved, and anything else that the numbers do not say."""
         return self._minimum.notes

@@ -69,7 +69,7 @@ def read_rationals(source: Source) -> list[list[fmpq]]:
     path, part = _split(source)
     with _reading(path):
         if part is None and not holds_arrays(path):
-            return read_sheet(path).rationals()
+            return read_sheet(path, named_rows=True).rationals()
     values = read_array(source).values
     if values.ndim != 2:
         raise BadInput(f"expected a matrix, not an array of shape {values.shape}", place=str(path))
@@ -97,7 +97,8 @@ def read_table(source: Source, label: str | None = None) -> Table:
 
 def _table_of_arrays(arrays: dict[str, NDArray[Any]], label: str | None, path: Path) -> Table:
     if len(arrays) == 1:
-        features, labels = _split_off_column(finite(*arrays.values(), str(path)), label, path)
+        (matrix,) = arrays.values()
+        features, labels = _split_off_column(finite(matrix, str(path)), label, path)
     elif len(arrays) == 2:
         key = "y" if label is None or path.suffix.lower() != ".npz" else label
         labels = _pick(arrays, key, path)

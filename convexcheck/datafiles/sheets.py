@@ -154,8 +154,11 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def read_sheet(path: Path, wanted: str | None = None) -> Sheet:
-    """Split a file into title, header and data. A row that holds ``wanted`` is the header."""
+def read_sheet(path: Path, wanted: str | None = None, named_rows: bool = False) -> Sheet:
+    """Split a file into title, header and data. A row that holds ``wanted`` is the header.
+
+    With ``named_rows``, a first column of words holds row names even if it has a heading.
+    """
     text = read_text(path).rstrip("\x1a \t\n").replace("\N{MINUS SIGN}", "-")
     delimiter = _delimiter(text)
     every_row = _split(text, delimiter, path)
@@ -192,7 +195,9 @@ def read_sheet(path: Path, wanted: str | None = None) -> Sheet:
         notes.append(f"{path}: skipped the columns that are wholly empty")
     if header:
         notes.append(f"{path}: row {header.line} is the header")
-        if len(columns) > 1 and not header.cells[columns[0]]:
+        words = named_rows and not any(_is_number(row.cells[columns[0]]) for row in data)
+        if len(columns) > 1 and (words or not header.cells[columns[0]]):
+            _refuse_totals(data[-1], columns[0], path)
             notes.append(
                 f"{path}: column {columns.pop(0) + 1} has no name and is taken as row names"
             )
@@ -285,6 +290,14 @@ def _fit(row: Row, width: int, path: Path) -> None:
             place=f"{path}, row {row.line}, column {width + 1}",
         )
     row.cells[:] = (row.cells + [""] * width)[:width]
+
+
+def _refuse_totals(last: Row, column: int, path: Path) -> None:
+    if last.cells[column].casefold().rstrip(":s") in ("total", "grand total", "sum"):
+        raise BadInput(
+            f"the row {last.cells[column]!r} seems to sum up the others; remove or rename it",
+            place=f"{path}, row {last.line}",
+        )
 
 
 def _refuse_split_decimals(data: list[Row], path: Path) -> None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from flint import fmpq
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from convexcheck.bridges.cvxpy_form import Floats
 
     Projection = Callable[[Floats], Floats]
+
+Ends = list[Any]  # for each entry a rational, or None if it has no bound
 
 
 def direct_method(program: Program) -> Projection | None:
@@ -62,10 +64,10 @@ def _sides(program: Program, form: Form) -> Iterator[Form]:
         yield program.in_vars(form)
 
 
-def _ends(size: int, sides: Sequence[Form]) -> tuple[list[fmpq | None], list[fmpq | None]] | None:
+def _ends(size: int, sides: Sequence[Form]) -> tuple[Ends, Ends] | None:
     """The bounds on each entry, or None if one is not rational."""
-    lows: list[fmpq | None] = [None] * size
-    highs: list[fmpq | None] = [None] * size
+    lows: Ends = [None] * size
+    highs: Ends = [None] * size
     for form in sides:
         ((slot, k),) = form.terms.items()
         end = -form.constant / k
@@ -76,7 +78,7 @@ def _ends(size: int, sides: Sequence[Form]) -> tuple[list[fmpq | None], list[fmp
     return lows, highs
 
 
-def _floats(ends: Sequence[fmpq | None], missing: float) -> Floats:
+def _floats(ends: Ends, missing: float) -> Floats:
     return np.array([missing if end is None else nearest(end) for end in ends])
 
 

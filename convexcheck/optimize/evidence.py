@@ -63,7 +63,8 @@ class Model:
 
     def arrays(self, entries: Sequence[Any], dtype: type = object) -> dict[str, NDArray[Any]]:
         """One array for each var, from its entries in the order of the slots."""
-        rest, found = np.array(entries, dtype=dtype), {}
+        rest: NDArray[Any] = np.array(entries, dtype=dtype)
+        found = {}
         for var in self.problem.function.variables:
             shape = self.problem.shape(var)
             own, rest = np.split(rest, [math.prod(shape)])

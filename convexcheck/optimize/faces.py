@@ -62,7 +62,7 @@ def feasible_point(face: Face, x: Floats) -> list[fmpq] | None:
     program, layout, expansion = face.form.program, face.form, Expansion(face)
     start = layout.constraints.start
     strict = set(start + np.flatnonzero(layout.is_strict))
-    forms = {row: expansion.row(row) for row in face.rows if row not in strict}
+    forms = {row: expansion.row(row) for row in map(int, face.rows) if row not in strict}
     exact = {
         row: form for row, form in forms.items() if expansion.is_affine(form) and is_rational(form)
     }

@@ -43,7 +43,7 @@ def texts(value: Any, name: str) -> Texts:
     elif hasattr(value, "detach"):  # PyTorch's tensors
         value = value.detach().cpu().numpy()
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
     if array.size == 0:
         raise BadInput("the array is empty", place=name)
@@ -94,9 +94,9 @@ def statement_for(
     arrays = {p.name: sizes.fit(p, texts(data[p.name], p.name)) for p in function.parameters}
     for var in function.variables if point else ():
         sizes.fit(var, (point or {})[var.name])
-    for name in function.parameters:
-        if name.labels is not None:
-            sizes.fit_labels(name, arrays[name.name])
+    for param in function.parameters:
+        if param.labels is not None:
+            sizes.fit_labels(param, arrays[param.name])
     if open_sizes := [name for name in function.sizes if name not in sizes.found]:
         raise BadInput(f"no array shows the size {open_sizes[0]}; give {open_sizes[0]} a value")
     if not function.variables:

@@ -117,7 +117,7 @@ def _next_face(face: Face, x: Floats, slopes: Floats, weights: Floats) -> NDArra
     form, point = face.form, face.point(x)
     overstepped = slack(point) < -1e-13 * (1 + abs(form.matrix) @ np.abs(point.columns))
     if (overstepped & ~face.tight).any():
-        return face.tight | overstepped
+        return np.asarray(face.tight | overstepped)
     pulling = slopes < -1e-13 * np.abs(slopes[:-1]).max(initial=0)
     pulling[form.constraints] &= ~form.is_equality
     for group in form.groups:
@@ -127,7 +127,7 @@ def _next_face(face: Face, x: Floats, slopes: Floats, weights: Floats) -> NDArra
             size = (group.numbers * duals**q).sum(axis=1) ** (1 / q)
             beyond = size > weights[group.columns] * (1 + 1e-10)
             pulling[group.rows] = np.repeat(beyond, group.shape[1])
-    return face.tight & ~pulling
+    return np.asarray(face.tight & ~pulling)
 
 
 def _newton(face: Face, x: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats, bool]:

@@ -89,7 +89,7 @@ def _plain(point: Any) -> Floats | None:
 
 def _key(data: Data) -> tuple[tuple[str, Hashable], ...] | None:
     """The data in a form that can be remembered."""
-    found: list[tuple[str, Hashable]] = []
+    found: list[tuple[str, Any]] = []
     for name, value in data.items():
         if type(value) in (int, float, str):
             found.append((name, (type(value), value)))

@@ -182,7 +182,8 @@ class _Resupport:
 def _room(duals: Duals) -> Floats:
     """How far each dual can move, either way, at little cost."""
     form, slopes = duals.form, np.array(list(map(float, duals.slopes)))
-    room, typical = np.abs(slopes), np.abs(slopes).max() or 1.0
+    room: Floats = np.abs(slopes)
+    typical = room.max() or 1.0
     for group, near in zip(form.groups, duals.point.locals, strict=True):
         c = np.array([float(duals.weights.get(slot, ZERO)) for slot in group.slots])[:, None]
         used = (c > 0) & ~np.isin(group.slots, list(duals.curvature.kept))[:, None]

@@ -88,7 +88,7 @@ def _proposals(
     padded = np.pad(values, 1, constant_values=np.inf)
     dips = np.flatnonzero((values < padded[:-2]) & (values <= padded[2:]))
     slope = Evaluator(function.expr)
-    for k in sorted(dips, key=lambda k: values[k])[:12]:
+    for k in dips[values[dips].argsort(kind="stable")][:12]:
         low, high = grid[max(k - 1, 0)], grid[min(k + 1, len(grid) - 1)]
         for _ in range(12):
             fine = np.linspace(low, high, 65)

@@ -193,3 +193,10 @@ def test_several_columns_are_picked_in_the_order_given(tmp_path):
     path = tmp_path / "data.csv"
     path.write_text("a,remark,b\n1,fine,2\n3,odd,4\n")
     assert read_array(f"{path}:b, a").values.tolist() == [[2, 1], [4, 3]]
+
+
+def test_a_cost_matrix_may_name_its_rows_under_a_heading_but_not_total_them(saved):
+    text = "prediction,cat,dog\ncat,0,1\ndog,1,0\n"
+    assert read_rationals(saved(text)) == [[0, 1], [1, 0]]
+    with pytest.raises(BadInput, match="row 4: the row 'Total' seems to sum up"):
+        read_rationals(saved(text + "Total,1,1\n"))

@@ -58,7 +58,7 @@ def test_a_projection_agrees_with_cvxpy(where, constraints, direct):
         assert found.x == pytest.approx(x.value, abs=2e-3)
         assert np.linalg.norm(found.x - point) <= np.linalg.norm(x.value - point) + 1e-6
         assert found.distance_bound < 1e-6
-        assert ("direct" in found._minimum.method) == direct
+        assert ("direct" in found.method) == direct
 
 
 def test_a_direct_projection_loads_no_solver():

@@ -20,19 +20,10 @@ from convexcheck.kernel.statement import Function, Statement
 Range = tuple[fmpq | None, fmpq | None]  # None is infinite
 
 _ENTRYWISE = (
-    "num",
-    "pi",
-    "E",
-    "inf",
-    "add",
-    "mul",
-    "neg",
-    "inv",
-    "pow",
-    "maximum",
-    "minimum",
-    "if",
-)
+    "num", "pi", "E", "inf", "add", "mul", "neg", "inv", "pow", "maximum", "minimum", "if",
+)  # fmt: skip
+_SWITCHES = {"abs": 1, "ge": 1, "gt": -1, "eq": 0}  # the sign that each takes 0 to have
+_SEAMLESS = ("sym", "add", "mul", "pow", "call", "if", "and", "or", "not")
 
 
 def is_entrywise(expr: Expr) -> bool:
@@ -128,16 +119,16 @@ class Piece:
         if len(u) > 1:
             return False
         sides = {side for side, end in zip((-1, 1), self.ranges[0], strict=True) if end != u[0]}
+        names = frozenset(self.names[:1])
         for term in terms.subterms(self.term):
-            if self.names[0] not in term.free:
+            if names.isdisjoint(term.free):
                 continue
-            if term.op in ("max", "rpow"):
-                if not point.holds(smooth_where(term, frozenset(self.names[:1]))):
-                    return False
-            elif term.op in ("abs", "ge", "gt", "eq") and sign(point.value(term.args[0])) == 0:
-                rate = sign(point.value(derivative(term.args[0], self.coordinates[0])))
-                # At 0, abs and `ge` side with the positive values, and `gt` with the negative.
-                sides &= {rate * {"abs": 1, "ge": 1, "gt": -1, "eq": 0}[term.op]}
+            if term.op in _SWITCHES:
+                if sign(point.value(term.args[0])) == 0:
+                    rate = sign(point.value(derivative(term.args[0], self.coordinates[0])))
+                    sides &= {rate * _SWITCHES[term.op]}
+            elif term.op not in _SEAMLESS and not point.holds(smooth_where(term, names)):
+                return False
         return bool(sides)
 
     def least(

@@ -21,6 +21,9 @@ class Whole(Piece):
         unbound = all(name.role != "bound" for name in part.names)
         if sign not in (1, -1) or part.shape or part.op in CONDITIONS or not unbound:
             raise Rejected("a piece with no arguments is a scalar outside every loop, with a sign")
+        # The lemma is text, in which a var named E would capture the E of a named loss.
+        if any(name.name in ("E", "pi", "inf", "True", "False") for name in function.declarations):
+            raise Rejected("a piece with no arguments cannot have a name that hides a constant")
         self.part, self.sign, self.function, self.sizes = part, sign, function, sizes
         self.arguments, self.params = (
             [Expr("name", (), name.shape, name) for name in names if name in part.names]

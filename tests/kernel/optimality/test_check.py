@@ -244,6 +244,13 @@ def test_a_piece_needs_its_lemma_and_tangents_on_both_sides(whole):
     rejects(falling | {"proof": direction}, "domain of a piece")
 
 
+def test_a_var_cannot_capture_a_constant_in_a_lemma():
+    statement = certificate("g(E)", vars=["E"], defs={"g(z)": "z*(E - 3)*z"})["statement"]
+    problem = Problem(statement)
+    with pytest.raises(Rejected, match="hides a constant"):
+        problem.program([{"part": len(problem.parts) - 1, "arguments": [], "sign": 1}])
+
+
 def test_a_tangent_stays_where_the_lemma_holds():
     lemma = proof_of("u0^3", ["u0"], where=["u0 >= 0"])
     check(with_piece("x^3", lemma, "1", "3", ["1"], ["x >= 0"]))
