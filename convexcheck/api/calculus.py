@@ -84,7 +84,7 @@ class CalculusMethods:
 
         moving = {found.name for found in self.function.variables}
         symbols = {key: symbol for key, symbol in self.symbols.items() if key not in moving}
-        symbols |= {name: variable} if hasattr(variable, "name") else {}
+        symbols |= {variable.name: variable} if hasattr(variable, "name") else {}
         return in_symbols(conjugate(self.function, name, is_convex), symbols)
 
 

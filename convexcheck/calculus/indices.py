@@ -48,7 +48,8 @@ def total(body: Any, index: Any, size: Any, free: frozenset[Any] = frozenset()) 
             return outside * sp.Add(
                 *(total(rest * part, index, size, free) for part in factor.args)
             )
-    return outside * (Total(sp.Mul(*inside), (index, 0, size - 1)) if inside else size)
+    scale, plain = sp.Mul(*inside).as_content_primitive(clear=False)
+    return outside * scale * (Total(plain, (index, 0, size - 1)) if inside else size)
 
 
 def as_power(expr: Any) -> tuple[Any, Any]:

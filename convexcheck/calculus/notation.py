@@ -64,8 +64,7 @@ def as_scalar(expr: Any) -> Any:
 
 def matrix_symbol(array: Any) -> Any:
     """The MatrixSymbol of an IndexedBase. A vector is a column."""
-    rows, columns, *_ = *array.shape, 1
-    return sp.MatrixSymbol(array.name, rows, columns)
+    return sp.MatrixSymbol(array.name, *[*array.shape, 1][:2])
 
 
 def _rebuilt(expr: Any, args: Any) -> Any:

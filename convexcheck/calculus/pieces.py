@@ -1,6 +1,7 @@
 """Splitting a term at its kinks, before SymPy sees it."""
 
 from abc import ABC, abstractmethod
+from math import prod
 from typing import Any
 
 import sympy as sp
@@ -13,6 +14,7 @@ from convexcheck.kernel import terms
 from convexcheck.kernel.terms import Term
 
 MAX_PIECES = 32
+_MAX_CHOICES = 48  # of a side for each kink, not all of which may occur
 
 
 def is_kink(term: Term) -> bool:
@@ -108,6 +110,11 @@ def open_pieces(setting: Setting) -> list[tuple[Any, Any]]:
     def formula(facts: Facts) -> Any:
         return _OpenPiece(setting, facts).formula(setting.term)
 
+    kinks = [
+        term for term in terms.subterms(setting.term) if is_kink(term) and setting.varies(term)
+    ]
+    if prod(2 if kink.op in ("abs", "if") else len(kink.args) for kink in kinks) > _MAX_CHOICES:
+        raise NoClosedForm("the formula has too many kinks to list its pieces")
     found = by_cases(formula, setting.inside, MAX_PIECES)
     return [
         (sp.And(*setting.inside.essential(case.cases)), value)

@@ -88,6 +88,10 @@ class Setting:
         sized = [tuple(map(self.lowering.size, shape)) for shape in (*own, *arrays)]
         if any(isinstance(size, str) for shape in sized for size in shape):
             return False
+        masks = [e.args[1] for e in walk(function.expr) if e.op in ("max", "min") and e.args[1:]]
+        labels = {n.name for mask in masks for n in mask.names if n.role == "param" and n.labels}
+        if not has_data and not labels <= set(self.lowering.values):
+            return False  # written out, each entry of such a max would be a choice among all
         counts = [prod(map(int, shape)) for shape in sized]
         literal = any(e.op == "list" for e in walk(function.expr))  # it has no vector notation
         if literal and sum(counts[: len(own)]) <= MAX_DATA:

@@ -105,7 +105,7 @@ class ByRules(Block):
 
     def __init__(self, number: int, part: Part) -> None:
         self.number, self.part, self.coordinates = number, part, part.coordinates
-        self.is_round = any(forms.is_round(item.form) for item in (part, *part.borders))
+        self.is_round = any(map(forms.is_round, [part.form, *(b.form for b in part.borders)]))
 
     def _normals(self, number: int, vector: Vector, choices: forms.Choices) -> list[Atom]:
         sides = (1, -1) if self.part.borders[number].is_equation else (1,)

@@ -14,6 +14,7 @@ import sympy as sp
 from convexcheck.calculus.derivatives import everywhere, generic_entry, stacked
 from convexcheck.calculus.errors import NoClosedForm
 from convexcheck.calculus.facts import Facts, Undetermined, by_cases, located, related
+from convexcheck.calculus.indices import Range
 from convexcheck.calculus.line import MAX_CASES, Line, knot_at, lines, slopes_at, spans
 from convexcheck.calculus.rules import slope_of
 from convexcheck.calculus.setting import Setting
@@ -102,6 +103,7 @@ def _by_multipliers(setting: Setting, point: Mapping[Any, Any]) -> Symbolic:
     rules = Subdifferentiator(setting)
     penalty = rules.penalty(setting.open_domain)
     borders = list(rules.kinks.values())
+    rows: list[tuple[Any, list[Range]]]
     if setting.written_out:
         rows = [(x, []) for x in setting.coordinates]
     else:

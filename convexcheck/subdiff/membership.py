@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from flint import fmpq
 
@@ -80,7 +81,9 @@ def _combined(found: PointSet, vector: Vector, mixtures: list[Mixture]) -> Insid
         picks = [replace(a.pick, weight=term_of(w) * a.pick.weight) for w, a in pairs if a.pick]
         confirm_member(found.model, _dense(found, vector), picks)
     # Lay the weights of each block along [0, 1]; each stretch between two cuts is one element.
-    piles = [[[w, atom.vector] for w, atom in mixture if not atom.is_ray] for mixture in mixtures]
+    piles: list[list[list[Any]]] = [
+        [[w, atom.vector] for w, atom in mixture if not atom.is_ray] for mixture in mixtures
+    ]
     elements, left = [], ONE
     while left:
         weight = min((pile[-1][0] for pile in piles), default=left)

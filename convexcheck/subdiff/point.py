@@ -60,7 +60,7 @@ class PointSet:
         return mixed((ONE, _on(block, vector)), (-ONE, _on(block, self.gradient)))
 
     def support(self, direction: Vector) -> Real | None:
-        parts = [block.support(_on(block, direction)) for block in self.blocks]
+        parts: list[Real] = [block.support(_on(block, direction)) for block in self.blocks]
         return None if None in parts else sum(parts, dot(self.gradient, direction))
 
     def min_norm(self) -> tuple[Vector, bool]:

@@ -154,8 +154,8 @@ class Model:
         self.ties.append(Tie(term, ZERO, ()))
         scales = tuple(scale for scale, _ in pairs)
         if len(args) == 1:
-            inner = self.jet(terms.absolute(pairs[0][1]))
-            return inner._replace(form=combined([(scales[0] ** exponent, inner.form)]))
+            size = self.jet(terms.absolute(pairs[0][1]))
+            return size._replace(form=combined([(scales[0] ** exponent, size.form)]))
         return Jet(ZERO, self._kink("norm", args, False, order=order, scales=scales), term, False)
 
     def _kink(self, kind: str, args: list[Form], straight: bool, **more: Any) -> Form:

@@ -106,7 +106,9 @@ class _Maximum:
         if body.op == "call" and PRIMITIVES[body.data].increasing:
             return terms.call(body.data, self.of(inner))
         if body.op == "pow" and body.data > 0:
-            return self.of(terms.absolute(inner) if body.data % 2 == 0 else inner) ** body.data
+            return terms.power(
+                self.of(inner if body.data % 2 else terms.absolute(inner)), body.data
+            )
         root = body.op == "rpow" and body.args[1].op == "num" and body.args[1].data > 0
         if root and nonnegative(inner):
             return self.of(inner) ** body.args[1]
