@@ -89,7 +89,9 @@ def _enclosure(data: Json, proof: Any) -> Checked:
     bracket = Bracket(claim, claimed, why, low == high or _is_tight(function, ends), over)
     shown = f"the best constant c of {question.claim.text} has {low} <= c <= {high}"
     shown += f", where one c serves every {', '.join(over)}" * bool(over)
-    return Checked(shown, "; ".join(filter(None, [claimed and claimed.reason, why])), bracket)
+    return Checked(
+        shown, "; ".join(filter(None, [claimed.reason if claimed else "", why])), bracket
+    )
 
 
 def sharp_parts(question: Statement, sharp: str, families: int) -> list[Expr | None]:

@@ -33,7 +33,8 @@ def aligned(g: Array, p: float) -> Array:
     """The v of p-norm 1 that maximises <g, v>: the case of equality in Hoelder's inequality."""
     g = normalised(g, math.inf)
     if p == 1:
-        return np.sign(g) * (np.arange(g.shape[1]) == np.abs(g).argmax(axis=1, keepdims=True))
+        largest = np.arange(g.shape[1]) == np.abs(g).argmax(axis=1, keepdims=True)
+        return np.where(largest, np.sign(g), 0.0)
     return normalised(np.sign(g) * np.abs(g) ** (dual_exponent(p) - 1), p)
 
 

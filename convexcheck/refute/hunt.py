@@ -184,7 +184,8 @@ def _direction(v: Array) -> Vector:
 
 def _simplest(points: Array) -> Array:
     finite: Array = points[np.isfinite(points).all(axis=1)]
-    return np.take(finite, by_simplicity(finite), axis=0)
+    ordered: Array = finite[by_simplicity(finite)]
+    return ordered
 
 
 def _promising(points: Array, significance: Array) -> list[int]:

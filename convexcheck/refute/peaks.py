@@ -148,12 +148,11 @@ class Summit:
         moves = self.sampler.movable[self.space.n :].any()
         return bool(moves and self.height > _RUNAWAY * (1 + abs(self.first_height)))
 
-    def is_level(self, readings: Readings) -> Array:
+    def is_level(self, readings: Readings) -> Any:
         """Which points are as high as the summit, as far as floats can tell?"""
         slack = LEVEL * abs(self.height) + LEVEL / 100 * abs(self.first_height)
         sharp = readings.error <= 1e-6 * (abs(self.height) + abs(self.first_height))
-        level: Array = sharp & (readings.excess >= self.height - slack)
-        return level
+        return sharp & (readings.excess >= self.height - slack)
 
     @cached_property
     def points(self) -> Array:

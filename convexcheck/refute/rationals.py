@@ -50,7 +50,7 @@ def cost(value: fmpq) -> float:
     if numerator == 0:
         return 0.0
     as_fraction = math.log10(numerator) + 1.5 * math.log10(denominator)
-    return 0.1 + min(as_fraction, _decimal_cost(numerator, denominator)) + 0.01 * (value < 0)
+    return 0.1 + min(as_fraction, _decimal_cost(numerator, denominator)) + 0.01 * bool(value < 0)
 
 
 def _decimal_cost(numerator: int, denominator: int) -> float:

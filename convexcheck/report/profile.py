@@ -84,7 +84,7 @@ def _step(function: Function, L: Outcome, mu: Outcome) -> list[str]:
         return ["no fixed step is safe everywhere" if L.verdict == "proved" else "unknown"]
     if L.constant.upper == "0":
         return ["any, as the gradient is constant"]
-    step = profile.step(function, L.constant.upper, mu.constant and mu.constant.lower)
+    step = profile.step(function, L.constant.upper, mu.constant.lower if mu.constant else None)
     lines = [f"1/L = {step.size}: a step of this size within the domain never increases f"]
     return lines + [f"the condition number L/mu is {step.condition}"] * bool(step.condition)
 

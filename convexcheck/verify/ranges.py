@@ -15,7 +15,7 @@ from flint import fmpq
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.constants import dent_goals, restricted
-from convexcheck.kernel.errors import BadInput, Undecided
+from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.expr import Declaration
 from convexcheck.kernel.families import admissible
 from convexcheck.kernel.lower import lower
@@ -138,7 +138,7 @@ class _Search:
         claim = self._on(span, "strongly_convex(0)")
         if start := beyond(claim, self.budget.deadline):
             others = {name.name for name in self.function.parameters} - {self.name}
-            with suppress(Undecided):
+            with suppress(*FAILURES):
                 for moving in ((), others) if others else ((),):
                     summit = Summit(Space(claim, start[0]), start[1], moving, self.budget.deadline)
                     yield from summit_families(summit, {self.name}, [])

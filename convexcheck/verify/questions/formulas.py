@@ -37,7 +37,7 @@ def _readable(term: Term) -> Term:
         return whole or terms.bind(term.op, index, body, *tests)
     if term.op in terms.BINDERS:
         return term
-    if term.op == "num" and term.data.height_bits() > _PLAIN_BITS:
+    if term.op == "num" and (term.data.q > 4096 or term.data.height_bits() > _PLAIN_BITS):
         return _as_decimal(term.data) or term
     args = list(map(_readable, term.args))
     if term.op in ("pow", "rpow"):
@@ -45,7 +45,7 @@ def _readable(term: Term) -> Term:
         if (base.op, base.data) == ("call", "exp"):
             return terms.exp(exponent * base.args[0])
         if base.op == "pow" and base.args[0].data == "norm":
-            return base.args[0] ** (base.data * exponent)
+            return terms.power(base.args[0], base.data * exponent)
     surds = [
         a for a in args if a.op == "rpow" and a.args[0].op == "num" and a.args[1] is terms.HALF
     ]

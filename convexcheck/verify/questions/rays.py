@@ -197,6 +197,10 @@ def rays(question: Statement) -> list[Ray]:
     unsigned = [c for c in scalars if cell.sign(c) & NEGATIVE and cell.sign(c) & POSITIVE]
     if question.claim.kind == "lipschitz":  # which end is steep may depend on a sign
         steps += [{k: c * steps[-1][k] for k in names} for c in unsigned[:2]]
+    for y in (name for name in function.parameters if name.labels and not name.shape):
+        if fits := [x.name for x in function.variables if x.shape == (y.labels,)]:
+            unit = terms.sym(f"onehot({y.name}, {y.labels})")  # a family's terms are only printed
+            steps.append(dict.fromkeys(names, ZERO) | dict.fromkeys(fits, unit))
     if len(names) > 1:
         steps += [dict.fromkeys(names, ZERO) | {name: ONE} for name in names]
     return [Ray(question, frame, dict.fromkeys(names, ZERO), step) for step in steps[:_MOST_RAYS]]

@@ -105,7 +105,8 @@ def summit_families(summit: Summit, free: Collection[str], rays: list[Ray]) -> I
                 yield Family(
                     t,
                     _frame(space, other[n:], kept),
-                    *(space.arrays(space.variables, d) for d in (x, v[0])),
+                    space.arrays(space.variables, x),
+                    space.arrays(space.variables, v[0]),
                     None if u == v else space.arrays(space.variables, u[0]),
                     is_exact=is_sharp and v[1] and u[1],
                 )
@@ -192,7 +193,7 @@ def _variants(
     yield border, is_round
     if not far.any():
         return
-    ratios = [terms.num(fmpq(round(4 * value / sizes[far].max()), 4)) for value in point]
+    ratios = [terms.num(fmpq(round(4 * share), 4)) for share in far * point / sizes[far].max()]
     signs = [terms.num(int(np.sign(value))) for value in point]
     for rates, rest in ((signs, row), (ratios, row), (signs, border)):
         yield [rates[k] * t if far[k] else rest[k] for k in range(len(row))], is_round

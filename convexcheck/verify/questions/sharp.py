@@ -11,7 +11,6 @@ from contextlib import suppress
 from flint import fmpq
 
 from convexcheck.kernel.constants import with_constant
-from convexcheck.kernel.errors import Undecided
 from convexcheck.kernel.statement import Statement
 from convexcheck.kernel.terms import ZERO
 from convexcheck.refute.directions import Array
@@ -22,7 +21,7 @@ from convexcheck.refute.space import Setting, Space
 from convexcheck.verify.questions.budget import Budget
 from convexcheck.verify.questions.envelope import Envelope, Pool
 from convexcheck.verify.questions.large import shortened, stretched
-from convexcheck.verify.questions.obstacles import Family, obstacle
+from convexcheck.verify.questions.obstacles import FAILURES, Family, obstacle
 from convexcheck.verify.questions.rays import Ray, breaks, rays
 from convexcheck.verify.questions.samples import sample_rays, summit_families, witness_ray
 
@@ -114,7 +113,7 @@ class Sharp:
 
     def _climb(self, level: Level, setting: Setting, start: Array) -> None:
         """From a point at which the envelope fails to a summit, and take in the families there."""
-        with suppress(Undecided):
+        with suppress(*FAILURES):
             space = Space(with_constant(self.question, "0.0"), setting)
             summit = Summit(space, start, level, self.budget.deadline)
             if not summit.has_run_away:
