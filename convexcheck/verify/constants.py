@@ -8,6 +8,7 @@ both. A formula in all the params and sizes comes first, and then worst cases ov
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from flint import fmpq
@@ -53,6 +54,7 @@ class _Search:
         self.question, self.budget = question, budget
         self.sharp = Sharp(question, budget, lambda found: self._record(Safe("inf"), "inf", found))
         self.safe = Safe("-inf" if self.sharp.from_below else "inf")
+        self._claim = cache(partial(with_constant, question))  # the prover resumes the same object
         self.attempts: dict[str, Attempt] = {}
         self.outcome = Outcome("unknown", "no bound was found within the time limit")
 
@@ -91,7 +93,7 @@ class _Search:
         attempt = self.attempts.get(constant, Attempt())
         if attempt.proof is None and not attempt.exhausted and constant != self.safe.constant:
             try:
-                claim = with_constant(self.question, constant)
+                claim = self._claim(constant)
             except BadInput:  # a term that the formula language cannot spell
                 return False
             attempt = self.attempts[constant] = prove(claim, self.budget.until(share))

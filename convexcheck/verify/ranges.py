@@ -75,13 +75,17 @@ class _Search:
         self.cell = admissible(function, False)
         if self.cell.empty:
             raise empty_domain(function)
+        self._statements: dict[tuple[str, str], Statement] = {}
         self.waiting = self._regimes()
         self.open: list[Span] = []  # neither waiting nor ruled out
         self.convex: Parts = []
         self.dented: Parts = []
 
     def _on(self, span: Span, claim: str) -> Statement:
-        return Statement(restricted(self.function, span.condition(self.name)), claim)
+        """Made once, since the prover takes up a statement that it has seen."""
+        if (key := (span.condition(self.name), claim)) not in self._statements:
+            self._statements[key] = Statement(restricted(self.function, key[0]), claim)
+        return self._statements[key]
 
     def _regimes(self) -> list[Span]:
         """The admissible values, cut wherever the formula changes its kind."""
@@ -103,7 +107,7 @@ class _Search:
     def run(self) -> None:
         while self.waiting:
             self._rule_out(self.waiting[0])
-        for share in (0.1, 0.3):
+        for share in (0.05, 0.2, 0.5):
             for span in self.open:
                 if not any(span is proved for proved, _ in self.convex):
                     self._rule_in(span, share)
