@@ -70,8 +70,11 @@ def prose(*parts: str) -> str:
 
 def _inline(match: re.Match[str]) -> str:
     formula = match[1]
-    if width(formula) <= _LONGEST_INLINE and r"\begin" not in formula:
-        return match[0].replace(formula, _breakable(formula))
+    stacked = [part for atom in atoms(formula) if atom.head == r"\frac" for part in atom.args]
+    tall = any(re.search(r"\\(frac|sum)", part) for part in stacked)
+    longest = 0 if r"\begin" in formula else _LONGEST_HEAD if tall else _LONGEST_INLINE
+    if width(formula) <= longest:
+        return match[0].replace(formula, _breakable(formula.replace(r"\Big", r"\big")))
     return f"\n{display(formula + match[2], ROOM - 2)}\n"
 
 
@@ -93,6 +96,7 @@ def proof(*parts: str) -> str:
     body = prose(*parts)
     if body.endswith(r"\]") and width(body[body.rindex(r"\[") + 2 : -2]) < ROOM - 4:
         body = body[:-2] + r"\qedhere \]"
+    body = re.sub(r"(?<=\.)(?=\n\\end\{itemize\}\Z)", r" \\qedhere", body)
     lead = "\\leavevmode\n" * body.startswith(r"\begin{itemize}")
     return f"\\begin{{proof}}\n{lead}{body}\n\\end{{proof}}"
 

@@ -79,7 +79,9 @@ def _table(match: re.Match[str]) -> str:
 
 
 def _text(body: str) -> str:
-    body = re.sub(r"\\(allowbreak\{\}|leavevmode|noindent|raggedright|hspace\{0pt\}) ?", "", body)
+    body = re.sub(
+        r"\\(allowbreak\{\}|qedhere|leavevmode|noindent|raggedright|hspace\{0pt\}) ?", "", body
+    )
     body = re.sub(_SYMBOL, lambda match: f"&#{match[1]};", body)
     body = re.sub(r"\\([_%&#{}])|\{([][*])\}", lambda m: f"&#{ord(m[1] or m[2])};", body)
     body = re.sub(

@@ -87,6 +87,9 @@ class TermPrinter:
             case _ if op == "mul" or _exponent(term) < 0:
                 return self._product(term)
             case "pow" | "rpow":
+                if norm := self.spelling.abbreviations.get(terms.sqrt(args[0])):
+                    twice = 2 * (terms.num(term.data) if op == "pow" else args[1])
+                    return pieces.power(norm, self.piece(twice))
                 exponent = pieces.number(term.data) if op == "pow" else self.piece(args[1])
                 return pieces.power(self.piece(args[0]), exponent)
             case "call" | "abs":
@@ -146,12 +149,16 @@ class TermPrinter:
         return pieces.negative(top) if weight < 0 else top
 
     def _factors(self, product: Term) -> list[Term]:
-        """In the order of writing, with the exponentials joined."""
+        """In the order of writing, with exponentials joined, and so the roots of numbers."""
         parts, named = list(map(self._simpler, factors(product))), self.spelling.abbreviations
         growing = [p for p in parts if (p.op, p.data) == ("call", "exp") and p not in named]
         if len(growing) > 1:
             whole = terms.exp(terms.add(*(distributed(part.args[0]) for part in growing)))
             parts = [p for p in parts if p not in growing] + [whole] * (whole is not terms.ONE)
+        roots = [p for p in parts if _exponent(p) == terms.HALF.data and p.args[0].op == "num"]
+        if len(roots) > 1:
+            whole = terms.sqrt(terms.mul(*(part.args[0] for part in roots)))
+            parts = [p for p in parts if p not in roots] + [whole]
         return sorted(parts, key=self._rank)
 
     def _rank(self, factor: Term) -> tuple[float, int]:
@@ -171,7 +178,12 @@ class TermPrinter:
 
     def _cases(self, term: Term) -> Piece:
         if term.args[1:] == (terms.ONE, terms.ZERO):
-            return Piece(pieces.fenced(self.piece(term.args[0]).tex, "[", "]"))
+            return Piece(r"\mathbf{1}" + pieces.fenced(self.piece(term.args[0]).tex, "[", "]"))
+        test, then, otherwise = term.args
+        for part in factors(otherwise) if test.op == "eq" and folded(then) is terms.ZERO else ():
+            if part.data == "log" and otherwise is test.args[0] * part:
+                pair = [self.piece(test.args[0]), self.piece(part.args[0])]
+                return call("xlogy", pair, self.spelling)
         rows: list[tuple[str, str | None]] = []
         while term.op == "if":
             test, then, term = term.args

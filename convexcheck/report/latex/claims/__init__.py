@@ -66,6 +66,7 @@ def finding_blocks(finding: Finding) -> list[str]:
     if outcome.verdict != "proved" or outcome.certificate is None:
         return [theorem(setting, *_undecided(write, finding), kind="remark", title=title)]
     if claim.is_question:
+        check(outcome.certificate)
         result = constants.answer(write, statement, outcome.certificate)
         steps = constants.proof_of_answer(write, statement, outcome.certificate)
     else:

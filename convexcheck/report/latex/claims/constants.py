@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from flint import fmpq
 
-from convexcheck.kernel.constants import restricted, with_constant
+from convexcheck.kernel.constants import restricted, sharp_parts, with_constant
 from convexcheck.kernel.families import fixed_by
 from convexcheck.kernel.statement import Claim, Statement
 from convexcheck.report.latex.claims import statements
@@ -66,12 +66,16 @@ def answer(write: Writer, question: Statement, certificate: Json) -> str:
 
 def proof_of_answer(write: Writer, question: Statement, certificate: Json) -> list[str]:
     claim, proof, found = question.claim, certificate["proof"], []
-    safe = certificate["statement"]["lower" if claim.kind == "strongly_convex" else "upper"]
+    ends = [certificate["statement"][key] for key in ("lower", "upper")]
+    safe, sharp = ends if claim.kind == "strongly_convex" else reversed(ends)
     if safe not in ("inf", "-inf"):
         found = proof_of(write, with_constant(question, safe), proof["safe"])
-    for k, each in enumerate(proof["sharp"]):
-        lead = "Also," if k else "No constant does better, since" if found else "Indeed,"
-        found.append(f"{lead} {Family(write, each['family'], claim.kind, claim.norm).reach()}.")
+    lead = "No constant does better, since" if found else "Indeed,"
+    bounds = sharp_parts(question, sharp, len(proof["sharp"]))
+    for bound, each in zip(bounds, proof["sharp"], strict=True):
+        family = Family(write, each["family"], claim.kind, claim.norm)
+        found.append(f"{lead} {family.reach(question, bound)}.")
+        lead = "Also,"
     return found
 
 

@@ -8,9 +8,13 @@ from flint import fmpq
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
-from convexcheck.kernel.expr import Shape
+from convexcheck.kernel.constants import sharp_goals
+from convexcheck.kernel.expr import Expr, Shape
 from convexcheck.kernel.families import admissible, measure
+from convexcheck.kernel.identities import equal
 from convexcheck.kernel.intervals import NEGATIVE, POSITIVE, Infinity
+from convexcheck.kernel.lower import lower
+from convexcheck.kernel.statement import Statement
 from convexcheck.kernel.terms import Term
 from convexcheck.report.latex.claims import statements
 from convexcheck.report.latex.claims.forms import neat
@@ -24,6 +28,7 @@ class Family:
 
     def __init__(self, write: Writer, family: Json, kind: str, p: fmpq | None) -> None:
         self.write, self.family, self.kind = write.afresh(), family, kind
+        self._start = write
         self.t = self.write.letter(family["t"], "t", r"\tau", "s")
         self.measure = measure(write.function, family, kind, p)
         self._scope = write.function.scope()
@@ -75,20 +80,32 @@ class Family:
         moves = self.measure.t.data in self.measure.seen.free | self.measure.ratio.free
         return f", for large ${self.t}$," * moves
 
-    def reach(self) -> str:
-        """A clause that gives the value of the ratio, or its limit."""
+    def reach(self, question: Statement, bound: Expr | None) -> str:
+        """A clause that gives the value of the ratio, or its limit. A bound of None is inf."""
         cell = admissible(self.write.function, bool(self.family["unroll"]))
-        value = self._value(cell, self.measure.reach(cell))
+        cell = cell if bound is None else sharp_goals(question, self.family, bound)[-1][0]
+        value = self._value(cell, self.measure.reach(cell), bound)
+        found = f"{self.where}{self.large} we have ${self.ratio} = {value}$"
         if self.measure.t.data in self.measure.ratio.free:
-            return rf"{self.where} we have ${self.ratio} \to {value}$ as ${self.t} \to \infty$"
-        return f"{self.where}{self.large} we have ${self.ratio} = {value}$"
+            found = rf"{self.where} we have ${self.ratio} \to {value}$ as ${self.t} \to \infty$"
+        family = self.family
+        while family := family.get("otherwise", {}):
+            other = Family(self._start, family, self.kind, question.claim.norm)
+            found += (
+                f"; if that direction is 0, it is reached {other.where}{other.large.rstrip(',')}"
+            )
+        return found
 
-    def _value(self, cell: Cell, reached: Term | Infinity) -> str:
+    def _value(self, cell: Cell, reached: Term | Infinity, bound: Expr | None) -> str:
         signed = self.kind == "strongly_convex"
         if isinstance(reached, Infinity):
             return "-" * (signed and reached.sign < 0) + r"\infty"
         if not signed and (signs := cell.sign(reached)) & NEGATIVE:
             reached = terms.absolute(reached) if signs & POSITIVE else -reached
+        if bound is not None and equal(
+            cell, reached, lower(bound, unroll=bool(self.family["unroll"]))
+        ):
+            return statements.formula(self.write, bound)
         with suppress(TooLong):
             return self.write(neat(cell, reached))
         return r"\text{at most that bound}" if signed else r"\text{at least that bound}"

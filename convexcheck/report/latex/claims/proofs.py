@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from convexcheck.kernel import terms
+from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.claims import Derivation, Problem, replay
 from convexcheck.kernel.lines import Bounded, Shown, Step
 from convexcheck.kernel.quotients import TooLarge
@@ -17,6 +18,7 @@ from convexcheck.report.latex.claims.evident import SIGNS
 from convexcheck.report.latex.claims.inequality import conjunct
 from convexcheck.report.latex.claims.lines import absorbed, reaches
 from convexcheck.report.latex.claims.qualities import is_flat, is_scalar
+from convexcheck.report.latex.claims.rates import plainest
 from convexcheck.report.latex.claims.signs import establish
 from convexcheck.report.latex.claims.writer import TooLong, Writer, bulk
 from convexcheck.report.latex.layout import listed
@@ -56,10 +58,19 @@ def _comparison(write: Writer, derivation: Derivation) -> list[str]:
                 if link.op in SIGNS:
                     goal = replace(goal, subject=_with_f(write, derivation.problem.term, goal.term))
                 if link.op == "eq" and goal.proof is None:
-                    found.append("The difference of the two sides simplifies to 0.")
+                    found.append(_identity(write, derivation.problem, goal.cell))
                 else:
                     found += establish(write, goal, "Also" if found else "We have")
     return found if any(found) else ["The difference of the two sides is a number of that sign."]
+
+
+def _identity(write: Writer, problem: Problem, cell: Cell) -> str:
+    """An equation that holds by the laws of exponentials, logarithms and fractions."""
+    test = problem.claim.comparison
+    if test is None or write.function.expr not in test.args:
+        return "The difference of the two sides simplifies to 0."
+    plain = Writer(write.function)  # no function goes by its name
+    return f"Written out and simplified, each side is ${plain(plainest(cell, problem.term))}$."
 
 
 def _with_f(write: Writer, loss: Term, difference: Term) -> str:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import groupby
+
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.expr import Declaration, Expr, Size
+from convexcheck.kernel.functions import FUNCTIONS, apply, unfold
 from convexcheck.kernel.lower import lower
 from convexcheck.kernel.statement import Claim, Function
 from convexcheck.report.latex import pieces
@@ -12,6 +16,7 @@ from convexcheck.report.latex.claims.writer import Writer, bulk, norm
 from convexcheck.report.latex.layout import listed
 
 _MOST_NODES, _MOST_CONDITIONS = 1200, 4
+_UNCOMMON = ("sigmoid", "softplus", "clip", "xlogy", "logsumexp", "softmax", "log_softmax")
 ADJECTIVES = {"strongly_convex": "strongly convex", "smooth": "smooth", "lipschitz": "Lipschitz"}
 
 
@@ -33,41 +38,57 @@ def arguments(write: Writer) -> str:
 
 
 def setting(write: Writer) -> str:
-    """The sentence that defines f, with every condition that its domain has."""
+    """The sentences that define f, with every condition that its domain has."""
     function = write.function
-    head = f"{write.f}({arguments(write)})" if function.variables else write.f
-    on_vars = [f"${_member(write, x)}$" for x in function.variables]
-    on_params = [f"${_member(write, p)}$" for p in function.parameters if p.shape or p.labels]
     limits: dict[bool, list[str]] = {True: [], False: []}
     for condition in function.conditions:
         limits[condition.varies].append(f"${formula(write, condition)}$")
-    limits[True] += _implied(write, function)
-    bound = {name for condition in function.conditions for name in condition.names}
-    on_params += [
-        f"${_member(write, p)}$"
-        for p in function.parameters
-        if not (p.shape or p.labels or p in bound)
-    ]
-    on_params += [rf"${write.notation.name(size)} \ge 1$" for size in function.sizes]
-    found = f"Let ${head} = {formula(write, function.expr)}$"
-    found += f" for {listed(on_vars)}" * bool(on_vars)
-    found += f" with {listed(limits[True])}" * bool(limits[True])
-    return found + (
-        f", where {listed(on_params + limits[False])}." if on_params + limits[False] else "."
-    )
+    limited = {name for condition in function.conditions for name in condition.names}
+    params = [p for p in function.parameters if p.shape or p.labels or p not in limited]
+    sizes = [rf"${write.notation.name(size)} \ge 1$" for size in function.sizes]
+    clauses = {
+        " for ": _members(write, function.variables),
+        " with ": limits[True] + _implied(write, function),
+        ", where ": _members(write, params) + sizes + limits[False],
+    }
+    head = f"{write.f}({arguments(write)})" if function.variables else write.f
+    rest = "".join(word + listed(parts) for word, parts in clauses.items() if parts)
+    return f"Let ${head} = {formula(write, function.expr)}${rest}.{_glossary(write)}"
 
 
-def _member(write: Writer, name: Declaration) -> str:
+def _members(write: Writer, names: Iterable[Declaration]) -> list[str]:
+    """The set that each name runs over. Neighbours share theirs."""
+
     def size(value: Size) -> str:
         return write.notation.name(value) if isinstance(value, str) else str(value)
 
-    power = r" \times ".join(map(size, name.shape))
-    if name.labels is None:
+    found = []
+    for (shape, labels), group in groupby(names, lambda name: (name.shape, name.labels)):
         values = r"\mathbb{R}"
-    else:
-        last = f"{size(name.labels)} - 1" if isinstance(name.labels, str) else name.labels - 1
-        values = rf"\{{0, \dots, {last}\}}"
-    return rf"{write.notation.name(name.name)} \in {values}" + f"^{{{power}}}" * bool(power)
+        if labels is not None:
+            last = f"{size(labels)} - 1" if isinstance(labels, str) else labels - 1
+            values = rf"\{{0, \dots, {last}\}}"
+        power = "^{" + r" \times ".join(map(size, shape)) + "}" if shape else ""
+        letters = ", ".join(write.notation.name(name.name) for name in group)
+        found.append(rf"${letters} \in {values}{power}$")
+    return found
+
+
+def _glossary(write: Writer) -> str:
+    """The functions of the formula that a reader may not know, each defined by its body."""
+    found, calls = [], write.calls | ({"sigmoid"} if "logsigmoid" in write.calls else set())
+    for name in sorted(calls.intersection(_UNCOMMON)):
+        record, notation = FUNCTIONS[name], write.fork().notation
+        shape = () if record.entrywise else (2,)
+        places = [Declaration(f"'{k}", "var", shape) for k in range(record.arity)]
+        notation.spellings |= {place.name: notation.fresh(*"uwvab") for place in places}
+        call = apply(name, *(Expr("name", shape=shape, data=place) for place in places))
+        if name == "xlogy":
+            u, w = (notation.name(place.name) for place in places)
+            found.append(rf"${notation(call)} = {u} \log({w})$, or 0 if ${u} = 0$")
+        else:
+            found.append(f"${notation(call)} = {notation(unfold(call))}$")
+    return f" Here {listed(found)}." if found else ""
 
 
 def _implied(write: Writer, function: Function) -> list[str]:

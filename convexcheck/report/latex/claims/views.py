@@ -54,7 +54,8 @@ class View:
         return found
 
     def introduce(self, write: Writer) -> str:
-        meaning = write.call(self.head, self.argument) if self.head else write(self.meaning)
+        known = self.head == "tanh" or self.head in write.calls
+        meaning = write.call(self.head, self.argument) if known else write(self.meaning)
         letter = write.letter(self.symbol.data, *_LETTERS[self.head])
         span = within(letter, self.side)
         return f"Put ${letter} = {meaning}$" + (f", so that ${span}$." if span else ".")

@@ -45,7 +45,7 @@ class Writer:
     def __init__(self, function: Function, certificate_path: str | None = None) -> None:
         self.function, self.notation = function, Notation.of(function)
         self.f = self.notation.fresh("f", r"\ell", "F")
-        calls = {part.data for part in walk(function.expr) if part.op == "call"}
+        self.calls = calls = {part.data for part in walk(function.expr) if part.op == "call"}
         self.hyperbolic = not calls.isdisjoint(("sinh", "cosh", "tanh"))
         self.is_scalar = [x.shape for x in function.variables] == [()]
         self.depth = 0  # of lists within lists
@@ -105,7 +105,9 @@ class Writer:
             if named and closed and part.varies and bulk(part) < 30:
                 term = lowering.whole(part)
                 if term.op != "sym":
-                    self.notation.abbreviations.setdefault(term, self.notation.piece(part))
+                    piece = self.notation.abbreviations.setdefault(term, self.notation.piece(part))
+                if part.data == "norm" and term.op == "rpow" and term.args[1] is terms.HALF:
+                    self.notation.abbreviations[term.args[0]] = pieces.power(piece, Piece("2"))
 
     def direction(self, lines: Lines) -> str:
         """The letter for the direction of a line. Its entries and its norms get their names too."""
