@@ -14,6 +14,7 @@ from convexcheck.refute.exact import OutOfTime, keep_to
 from convexcheck.refute.hunt import Finds, Hunt
 from convexcheck.refute.shrink import shrunk
 from convexcheck.refute.space import Setting, Space, large_settings, small_settings
+from convexcheck.refute.uniform import uniform_witness
 
 MAX_COORDINATES = 5000
 MAX_COST = 150_000  # operations for one point, beyond which a size is not increased
@@ -50,6 +51,7 @@ def refute(
                     judge.deadline = math.inf
                     witness = judge.witness(pair)
                     break
+        witness = witness or uniform_witness(statement, deadline)
         exhausted = witness is None
     return Search(witness, sum(hunt.gauge.points for hunt in plan.hunts), exhausted)
 

@@ -101,3 +101,12 @@ def test_the_deadline_is_kept():
 )
 def test_what_cannot_be_searched_gives_no_witness(formula, declarations):
     assert search(formula, "convex", **declarations).witness is None
+
+
+@pytest.mark.parametrize(
+    ("formula", "claim", "least"),
+    [("sum(x^2) - sum(x)^2/700", "convex", 701), ("a*sum(x)", "lipschitz(40*abs(a))", 1601)],
+)
+def test_a_claim_that_fails_only_at_a_very_large_size(formula, claim, least):
+    found = search(formula, claim, vars=["x[n]"])
+    assert len(found.witness["x"]["x"]) == least
