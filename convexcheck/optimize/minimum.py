@@ -92,7 +92,8 @@ class _Search:
         """Solvers leave their answers just outside the domain, so such a point is moved in."""
         x = np.array(list(map(nearest, point)))
         notes: tuple[str, ...] = ()
-        self.given = point if self.model.offer("gap", point, {}) else self._moved_in(x)
+        free = not self.model.program.constraints and not self.model.pieces
+        self.given = point if free or self.model.offer("gap", point, {}) else self._moved_in(x)
         moves = (nearest(a - b) for a, b in zip(point, self.given or (), strict=False))
         far = math.hypot(*moves)
         if self.given is None or far > _NUDGE * (1 + np.linalg.norm(x)):
