@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from convexcheck.api.optimize import certify, minimize, project
     from convexcheck.api.proofs import check_proof, theorems
     from convexcheck.api.sgd import sgd
+    from convexcheck.calculus.errors import NoClosedForm
     from convexcheck.kernel.errors import BadInput
     from convexcheck.learning import tasks
 
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BadInput",
     "Loss",
+    "NoClosedForm",
     "calibration",
     "certify",
     "check_proof",
@@ -37,6 +39,7 @@ _MODULES = {"losses": "losses", "tasks": "learning.tasks"}
 _HOMES = {
     "BadInput": "kernel.errors",
     "Loss": "api.loss",
+    "NoClosedForm": "calculus.errors",
     "calibration": "api.calibration",
     "certify": "api.optimize",
     "check_proof": "api.proofs",

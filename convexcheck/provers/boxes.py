@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from flint import fmpq
@@ -94,13 +95,13 @@ def _rest(task: Task, x: Term, at: Term) -> Proof:
 
 def _aside(task: Task, cases: list[Term]) -> Proof:
     """Prove one of some ever smaller cases without boxes, and then the rest with them."""
-    for case in cases:
+    for fuel, case in product(dict.fromkeys([min(task.fuel, 1), task.fuel]), cases):
         if task.cell.truth(case) is None:
             try:
-                hard = replace(task, cell=task.cell.case(case), subdivide=False).solve()
+                replace(task, cell=task.cell.case(case), fuel=fuel, subdivide=False).solve()
             except Rejected:
                 continue
-            return task.split(case, lambda _, proof=hard: proof)  # type: ignore[misc]
+            return task.split(case)  # the search remembers that proof
     raise Stuck
 
 

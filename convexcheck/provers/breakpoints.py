@@ -1,5 +1,7 @@
 """The points at which a function of one scalar may change its formula or lose its derivative."""
 
+from itertools import islice
+
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.domain import defined
@@ -123,8 +125,19 @@ class _Resolver:
         if new:
             raise _New(new)
 
+    def _is_inside(self, root: Term) -> bool:
+        """Does the root lie on the piece at some sample of the params?"""
+        there = [terms.substitute(fact, {self.x: root}) for fact in self.cell.facts]
+        return any(
+            all(map(point, there)) for point in islice(self.signs.probe.points(self.outside), 4)
+        )
+
     def _may_meet(self, root: Term) -> bool:
         if not self.outside.is_defined(root):
+            return True
+        if not self.cell.sign(self.x - root) & NIL:
+            return False
+        if self._is_inside(root):
             return True
         side = self.signs.probe.side(self.cell, self.x - root)
         return not side or not self.signs.shows(self.cell, relation("gt", side * (self.x - root)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from flint import fmpq
@@ -66,7 +67,8 @@ def straightening(task: Task) -> tuple[Term, Term, Term, Term] | None:
         task.search.tick()
         with suppress(Rejected):
             cell, test = changed_once(task.cell, task.test, u, *change)
-            if test.args and len(links(cell)) <= len(links(task.cell)):
+            sound = task.cell.is_defined(terms.substitute(change[2], {u: change[0]}) + change[0])
+            if sound and test.args and len(links(cell)) <= len(links(task.cell)):
                 found.append((_bulk(cell.normal(test.args[0]))[:2], change))
     bulk, change = min(found, key=lambda pair: pair[0], default=(None, (u, u, u)))
     return (u, *change) if bulk and bulk < _bulk(task.form)[:2] else None
@@ -84,7 +86,7 @@ def even(task: Task) -> Proof:
             # |x^2| is one subterm that no power absorbs, so that the kernel can replace it.
             square, u = terms.absolute(x**2), task.new_symbol()
             other = terms.substitute(whole, {part: square ** (part.data // 2) for part in users})
-            return task.rewrite(other, lambda task: task.change(u, x**2, square, u))  # noqa: B023
+            return task.rewrite(other, partial(Task.change, new=u, meaning=x**2, old=square, by=u))
     raise Stuck
 
 

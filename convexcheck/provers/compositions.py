@@ -200,12 +200,13 @@ def perspective(search: Search, goal: Goal) -> Iterator[Move]:
     for scale in (terms.sym(name) for name, shape in lines.variables.items() if not shape):
         if lines.cell.sign(scale) != POSITIVE or scale.data not in goal.term.free:
             continue
-        reading, arrays = Reading(lines, goal.term), {scale.data: ((), ONE)}
+        reading = Reading(lines, goal.term)
+        arrays: dict[str, tuple[tuple[Term, ...], Term]] = {scale.data: ((), ONE)}
         for name in sorted(lines.names & goal.term.free - scale.free):
             opened: tuple[Term, ...] = ()
             for size in lines.variables[name]:
                 opened += (reading.index(terms.at(0, size), opened),)
-            arrays[name] = opened, reading.name(terms.sym(name, *opened), opened)  # type: ignore[assignment]
+            arrays[name] = opened, reading.name(terms.sym(name, *opened), opened)
         reading.outer = terms.instantiate(goal.term, arrays)
         back = {z.data: (z.args, u / scale) for z, u in reading.arguments.items()}
         same = relation("eq", goal.term - scale * terms.instantiate(reading.outer, back))

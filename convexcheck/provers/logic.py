@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
@@ -111,10 +112,17 @@ def kinks(task: Task) -> Proof:
     return task.settle(negation(test) if test.op == "eq" else test)
 
 
+@lru_cache(maxsize=4096)
+def _is_evident(fact: Term, sizes: frozenset[str]) -> bool:
+    return bool(Cell(sizes).truth(fact))
+
+
 def _cases_of_facts(task: Task) -> Iterator[Term]:
     cell = task.cell
     for fact in (*cell.facts, *cell.instances):
         if fact.op == "all" or (task.test.args and fact.free.isdisjoint(task.test.free)):
+            continue
+        if _is_evident(fact, cell.sizes):
             continue
         if fact.op == "or" and not any(map(cell.truth, fact.args)):
             yield from (test for test in atoms(fact) if cell.is_defined(test))

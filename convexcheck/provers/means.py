@@ -127,9 +127,8 @@ def jensen(task: Task) -> Proof:
                     relation("ge", gaps),
                     {"rule": "entry", "then": _below_tangent(inner, ratio)},
                 )
-                return task.using(
-                    [lemma], lambda t: t.combine(gaps + left, [task.like(left)], "jensen")
-                )
+                parts = {"whole": gaps + left, "lemmas": [task.like(left)], "name": "jensen"}
+                return task.using([lemma], partial(Task.combine, **parts))
     raise Stuck
 
 

@@ -134,6 +134,7 @@ def monotone(task: Task) -> Proof:
     for x in scalars(task.term, task.cell.sizes) if extra or cuts or task.fuel > 1 else []:
         cuts.setdefault((x, ZERO))
     inside = [(x, at) for x, at in cuts if task.cell.is_defined(at) and not task.side(x - at)]
+    inside = [(x, at) for x, at in inside if _is_short(at) or _vanishes(task, x, at)]
     inside.sort(key=lambda cut: (not _vanishes(task, *cut), cut[1].op != "num"))
     for k, (x, at) in enumerate(inside[:3]):
         with suppress(Rejected):
@@ -143,6 +144,10 @@ def monotone(task: Task) -> Proof:
                 at,
             )
     raise Stuck
+
+
+def _is_short(term: Term) -> bool:
+    return sum(1 for _ in terms.subterms(term)) <= 10
 
 
 def _vanishes(task: Task, x: Term, at: Term) -> bool:

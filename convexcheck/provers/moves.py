@@ -19,7 +19,8 @@ from convexcheck.provers.roots import tidy
 from convexcheck.provers.seams import seams
 from convexcheck.provers.sets import point_inside
 from convexcheck.provers.shapes import degree, outer_parts, summands
-from convexcheck.provers.tape import NOTHING_LOST, Move, Search, always
+from convexcheck.provers.tape import NOTHING_LOST, Move, Search, always, only
+from convexcheck.provers.task import Stuck
 
 _FEW = 3  # a sum with more curved parts than this is taken apart before it is differentiated
 _LONG_SHOT = 2.0  # in one scalar, the structure seldom helps where the derivative has not
@@ -155,7 +156,7 @@ def _structure(search: Search, goal: Goal, target: Term | None) -> Iterator[Move
     if term.op == "add":
         yield from _sum(search, goal, target)
     if term.op == "sum":
-        yield from _entries(goal, target)
+        yield from _entries(search, goal, target)
     yield from compositions.norm(search, goal, target)
     yield from compositions.affine_arguments(search, goal, target)
     if goal.order == 2 and target is ZERO:
@@ -197,7 +198,7 @@ def _scale(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
             yield Move({"rule": "cases", "on": relation("gt", side * c)}, always(target))
 
 
-def _entries(goal: Goal, target: Term | None) -> Iterator[Move]:
+def _entries(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
     if target is ZERO:
         yield Move({"rule": "entries"}, NOTHING_LOST)
         return
@@ -214,7 +215,19 @@ def _entries(goal: Goal, target: Term | None) -> Iterator[Move]:
             share = terms.substitute(form.term, sums)
             if sums and cell.normal(terms.bind("sum", i, share) - target).is_zero:
                 yield Move({"rule": "entries"}, always(share))
+            elif goal.order == 1 and list(goal.lines.variables.values()) == [(i.size,)]:
+                yield Move({"rule": "entries"}, always(_evenly(search, goal, target, i)))
     yield Move({"rule": "entries"})
+
+
+def _evenly(search: Search, goal: Goal, target: Term, i: Term) -> Term:
+    """The slope that each entry may have, since |v|_1 <= n^(1 - 1/p) |v|_p."""
+    (name,), p = goal.lines.variables, search.norm
+    spread = terms.size_term(i.size) ** (1 if p is None else 1 - 1 / p)
+    each = tidy(goal.lines.cell, target / goal.lines.norm(p) / spread)
+    if direction(name) in each.free:
+        raise Stuck
+    return each * terms.absolute(terms.sym(direction(name), i))
 
 
 def _parts(goal: Goal, term: Term | None = None) -> list[Term]:
@@ -238,7 +251,7 @@ def _sum(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
             *(rate(goal.about(p)) for p in goal.term.args if p is not hard[0])
         )
         rest = ZERO if goal.lines.cell.sign(rest) == NIL else rest
-        yield Move({"rule": "sum"}, lambda inner: rest if inner.term is hard[0] else None)
+        yield Move({"rule": "sum"}, only(hard[0], rest, None))
     if target is not ZERO:
         yield Move({"rule": "sum"})
     elif all(search.plausible(goal.about(part), ZERO) for part in goal.term.args):
@@ -257,10 +270,7 @@ def _regrouped(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
         for apart in dict.fromkeys(map(tuple, choices)):
             rest = terms.add(*(part for part in parts if part not in apart))
             if apart and rest is not ZERO and search.plausible(goal.about(rest), target):
-                yield Move(
-                    {"rule": "sum", "parts": [*apart, rest]},
-                    lambda inner, rest=rest: target if inner.term is rest else ZERO,  # type: ignore[misc]
-                )
+                yield Move({"rule": "sum", "parts": [*apart, rest]}, only(rest, target, ZERO))
     if goal.term.op in ("add", "sum"):
         yield Move({"rule": "sum" if goal.term.op == "add" else "entries"}, sharp=True)
     for other in _respelt(goal) if goal.term not in search.respelt else ():

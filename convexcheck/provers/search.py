@@ -43,7 +43,7 @@ class Prover:
         shapes = [found.shape for found in self.statement.function.declarations]
         fixed = [[size for size in shape if isinstance(size, int)] for shape in shapes]
         general = Problem(self.statement, False)
-        parts = terms.subterms(general.term, general.domain, general.stated)
+        parts = list(terms.subterms(general.term, general.domain, general.stated))
         sizes = [
             part.size for part in parts if part.op in terms.BINDERS and isinstance(part.size, int)
         ]
@@ -52,7 +52,8 @@ class Prover:
         ):
             return [general]
         both = [general, Problem(self.statement, True)]
-        return both[1:] if not sizes else both if max(sizes) > 2 else both[::-1]
+        listed = any(part.op == "same" and "at" in (k.op for k in part.args) for part in parts)
+        return both[1:] if not sizes else both if max(sizes) > 2 and not listed else both[::-1]
 
     def plans(self, problem: Problem) -> Iterator[Step]:
         kind, space = problem.claim.kind, problem.space

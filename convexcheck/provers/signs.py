@@ -136,9 +136,7 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
         if len(task.term.free) == 1:  # here little that is short escapes the first round
             yield algebra.bisect if task.fuel > _BOXES else algebra.square
             yield boxes
-        if squares.has_many_directions(task) or (
-            task.fuel > _SOLVER and squares.is_polynomial(task)
-        ):
+        if squares.comes_first(task, task.fuel > _SOLVER):
             yield squares.sum_of_squares
         yield from (
             algebra.free_square,

@@ -118,16 +118,13 @@ def _decomposed(task: Task, target: fmpq_mpoly) -> Term:
     )
 
 
-def has_many_directions(task: Task) -> bool:
-    """Then completing one square after another gives very large polynomials."""
-    free = _directions(task)
-    return len(free) >= 3 and any(
-        base.free for k, (base, _) in enumerate(task.form.variables) if k not in free
-    )
-
-
-def is_polynomial(task: Task) -> bool:
-    return all(base.op == "sym" for base, _ in task.form.variables)
+def comes_first(task: Task, late: bool) -> bool:
+    """With many directions, completing one square after another gives very large polynomials."""
+    free, variables = _directions(task), task.form.variables
+    varies = any(base.free for k, (base, _) in enumerate(variables) if k not in free)
+    if len(free) >= 3 and varies:
+        return late or len(task.form.top) > 20
+    return late and all(base.op == "sym" for base, _ in variables)
 
 
 def sum_of_squares(task: Task) -> Proof:

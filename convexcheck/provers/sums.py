@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, product
 
 from convexcheck.kernel import terms
@@ -76,7 +77,8 @@ def gather(task: Task) -> Proof:
                 if rest is ZERO:
                     return step.rewrite(whole, entry)
                 lemmas = [(task.like(whole), entry(step.on(task.cell, task.like(whole))))]
-                return step.using(lemmas, lambda t: t.combine(whole + rest, [relation("ge", rest)]))  # noqa: B023
+                finish = partial(Task.combine, whole=whole + rest, lemmas=[relation("ge", rest)])
+                return step.using(lemmas, finish)
     raise Stuck
 
 

@@ -157,4 +157,8 @@ def always(target: Term | None) -> Wish:
     return lambda goal: target
 
 
+def only(term: Term, target: Term, otherwise: Term | None) -> Wish:
+    return lambda goal: target if goal.term is term else otherwise
+
+
 NOTHING_LOST = always(ZERO)

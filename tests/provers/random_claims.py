@@ -12,7 +12,14 @@ from mpmath import mpf
 SMOOTH = ["exp", "log", "sqrt", "softplus", "sigmoid", "tanh", "cosh", "atan", "erf", "sin", "cos"]
 NUMBERS = ["1", "2", "3", "(1/2)", "(1/4)", "(-1)", "(-2)", "c"]
 POWERS = ["2", "2", "3", "4", "(-1)", "(1/2)", "(3/2)", "c"]
-SHAPES = ["call", "call", "call", "call", "kink", "kink", "sum", "sum", "power", "power", "shift", "scale", "product", "max", "min", "if"]
+SHAPES = ["call", "call", "kink", "sum", "power"] * 2 + [
+    "shift",
+    "scale",
+    "product",
+    "max",
+    "min",
+    "if",
+]
 WHERES = {
     "z": ["", "", "z > 0", "z >= 0", "-1 <= z <= 1", "z >= 1", "0 < z < 1", "z <= c"],
     "u v": ["", "u > 0;v > 0", "u >= 0;v >= 0", "u > v", "u + v == 1", "u**2 + v**2 <= 1"],
@@ -157,7 +164,7 @@ class Judge:
         return excess > 1e-35
 
     def contradiction(self, tries=300):
-        """Points x and y, a weight t and a param c at which the claim fails, if sampling finds any."""
+        """Points x and y, a weight t and a param c at which the claim fails, if any are found."""
         chance = random.Random(0)
 
         def number():  # dyadic, so that kinks and equations are met exactly

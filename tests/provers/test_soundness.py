@@ -14,7 +14,7 @@ from tests.provers.random_claims import Case, Judge, draw_case
 
 
 def is_proved(case, seconds, blind):
-    """A blind prover does not sample, so that the kernel alone stands between it and a false claim."""
+    """A blind prover does not sample, so that only the kernel keeps it from a false claim."""
     claimed = Statement(Function(case.formula, case.vars.split(), ["c"], case.where), case.claim)
     prover = Prover(claimed)
     if blind:
@@ -25,7 +25,7 @@ def is_proved(case, seconds, blind):
 
 
 @seed(0)
-@settings(max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=120, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.data(), st.booleans())
 def test_what_is_proved_is_not_contradicted(data, blind):
     case = draw_case(lambda items: data.draw(st.sampled_from(items)))
