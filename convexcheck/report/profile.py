@@ -86,7 +86,9 @@ def _step(function: Function, L: Outcome, mu: Outcome) -> list[str]:
         return ["any, as the gradient is constant"]
     step = profile.step(function, L.constant.upper, mu.constant.lower if mu.constant else None)
     lines = [f"1/L = {step.size}: a step of this size within the domain never increases f"]
-    return lines + [f"the condition number L/mu is {step.condition}"] * bool(step.condition)
+    is_exact = all(c and c.lower == c.upper for c in (L.constant, mu.constant))
+    condition = f"the condition number L/mu is {'' if is_exact else 'at most '}{step.condition}"
+    return lines + [condition] * bool(step.condition)
 
 
 def _point(values: Json) -> str:

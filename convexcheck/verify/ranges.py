@@ -135,7 +135,7 @@ class _Search:
         if len(self.function.declarations) > 2:
             lines += list(sample_rays(question, {self.name}))[:4]
         for ray in lines:
-            yield from (*ray.points(), *ray.limits())
+            yield from (*ray.points(), *ray.limits(), *ray.turns(self.param))
             yield from (family for mark in ray.marks for family in ray.chords(mark))
 
     def _from_floats(self, span: Span) -> Iterator[Family]:
@@ -143,9 +143,11 @@ class _Search:
         if start := beyond(claim, self.budget.deadline):
             others = {name.name for name in self.function.parameters} - {self.name}
             with suppress(*FAILURES):
-                for moving in ((), others) if others else ((),):
+                # With the param moving too, the climb ends where the span fails worst.
+                for moving in dict.fromkeys(map(frozenset, ((), others, {*others, self.name}))):
                     summit = Summit(Space(claim, start[0]), start[1], moving, self.budget.deadline)
-                    yield from summit_families(summit, {self.name}, [])
+                    if not summit.has_run_away:
+                        yield from summit_families(summit, {self.name}, [])
 
     def _dents(self, question: Statement, span: Span, families: Iterable[Family]) -> list[Dent]:
         found: dict[terms.Term, Dent] = {}

@@ -33,6 +33,7 @@ def sets(formula, vars=("z",), where=()):
     ("loss", "expected"),
     [
         (["log(1+exp(-z)) + a*(1-sigmoid(z))"], Interval(-1, 1)),
+        (["softplus(-z) + a*sigmoid(-z)^2"], Interval(-sp.Rational(3, 2), sp.S.Half)),
         (["log(1 + z^2) + a*z^2"], Interval(sp.Rational(1, 8), oo)),
         (["z^4 + a*z^3 + z^2"], Interval(-2 * sp.sqrt(6) / 3, 2 * sp.sqrt(6) / 3)),
         (["z^a", ["z"], ["z > 0"]], Interval(-oo, 0) | Interval(1, oo)),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice, product
@@ -145,6 +146,14 @@ class Ray:
         places += [mark + step for mark in self.marks for step in self._steps(mark)]
         places += [(a + b) / 2 for a, b in combinations(self.marks[:4], 2)]
         return map(self.at, dict.fromkeys(tidy(self._cell, place) for place in places))
+
+    def turns(self, param: Term) -> Iterator[Family]:
+        """Where the value of a param at which the rate vanishes is at its largest or least."""
+        rates = self._branches(self._measure.ratio) if self._measure else []
+        with suppress(*FAILURES):
+            cell = self._cell.without(param.free)
+            values = [value for rate in rates for value in roots(cell, rate, param)]
+            yield from map(self.at, self._roots(derivative(value, self.t) for value in values))
 
     def limits(self) -> Iterator[Family]:
         """Towards both ends of the line, and towards each mark."""
