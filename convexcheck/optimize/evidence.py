@@ -85,6 +85,8 @@ class Model:
         x = list(map(nearest, found.point)) if shown is None else shown
         statement["point"] = self.written(found.point)
         distance = math.inf
+        if found.claim == "gap" and bounds.lower is not None and math.isinf(found.gap):
+            raise OverflowError("the gap is too large for a float")
         if math.isfinite(found.gap):
             statement["gap"] = number_text(decimal(found.gap))
         if bounds.distance is not None and found.claim == "gap":

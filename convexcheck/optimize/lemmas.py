@@ -26,11 +26,11 @@ class NotConvex(Exception):
     """No way was found to write the problem with convex parts. It holds a note for the user."""
 
 
-def pieces_for(problem: Problem) -> list[Json]:
+def pieces_for(problem: Problem, largest: bool = False) -> list[Json]:
     """Records of pieces, each with its lemma's proof, that leave no atom misused."""
     if any(part.op == "sup" for part in problem.parts):
         raise NotConvex("a formula with a sup is not minimised; write the sup's closed form")
-    search = _Search(problem)
+    search = _Search(problem, largest)
     records = search.complete([])
     if records is None:
         raise NotConvex(search.complaint)
@@ -41,7 +41,8 @@ def pieces_for(problem: Problem) -> list[Json]:
 
 
 class _Search:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, largest: bool) -> None:
+        self.order = -1 if largest else 1
         self.problem, self.deadline = problem, time.monotonic() + _SECONDS
         self.numbers = {part: k for k, part in enumerate(problem.parts)}
         self.proofs: dict[str, Json | None] = {}
@@ -49,7 +50,7 @@ class _Search:
         self.complaint = ""
 
     def complete(self, records: list[Json]) -> list[Json] | None:
-        """Add a piece round the first part that is in the way, the smallest piece first."""
+        """Add a piece round the first part that is in the way: the smallest, or the largest."""
         if str(records) in self.seen or time.monotonic() > self.deadline:
             return None
         self.seen.add(str(records))
@@ -67,7 +68,7 @@ class _Search:
         if part is None:
             return records if self._lemmas_hold(program) else None
         self.complaint = self.complaint or _complaint(part, self.problem)
-        for whole, inner in self._enclosing(part):
+        for whole, inner in list(self._enclosing(part))[:: self.order]:
             number, inside = self.numbers[whole], {self.numbers[each] for each in walk(whole)}
             others = [record for record in records if record["part"] not in inside]
             if any(record["part"] == number for record in records):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -69,15 +70,22 @@ def solve(statement: Json, given: Json | None = None, start: Floats | None = Non
 
 
 def _solve(model: Model, given: list[fmpq] | None, start: Floats | None) -> Minimum:
+    def attempt(pieces: list[Json]) -> Minimum:
+        search = _Search(replace(model, pieces=pieces), start)
+        return search.minimum() if given is None else search.judge(given)
+
     try:
-        model.pieces = pieces_for(model.problem)
+        found = attempt(pieces := pieces_for(model.problem))
     except NotConvex as error:
-        found = Minimum("unknown", notes=(str(error),))
-    else:
-        search = _Search(model, start)
-        found = search.minimum() if given is None else search.judge(given)
+        found, pieces = Minimum("unknown", notes=(str(error),)), []
+    # The tangents of a piece that is flat in some direction, as x^2/y is, leave no room for
+    # rounding. A larger piece may curve in every direction.
+    if pieces and (found.status == "unknown" or _LOOSE in found.notes):
+        with suppress(NotConvex):
+            if (larger := pieces_for(model.problem, largest=True)) != pieces:
+                found = min(found, attempt(larger), key=lambda each: each.gap)
     if found.status == "unknown" and model.problem.size == 1 and is_scalar(model.problem):
-        return global_minimum(replace(model, pieces=[]), given) or found
+        return global_minimum(model, given) or found
     return found
 
 
@@ -165,6 +173,8 @@ class _Search:
         """A point of the domain, with no bound; or the proof that there is none."""
         plain = [self.given] if self.given else [[fmpq(k)] * self.form.size for k in (0, 1)]
         found = next(filter(None, (self.model.offer("gap", point, {}) for point in plain)), None)
+        if found is None and self.given:
+            raise Undecided("the value at the point is out of reach")
         return found or point_or_proof(self.model, self.form)
 
     def _lowest(self, inside: Evidence) -> Evidence:

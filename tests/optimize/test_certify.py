@@ -49,6 +49,12 @@ def test_a_point_far_outside_the_domain_has_no_gap(formula, note):
     assert any(part in found.notes[0] for part in note.split("|"))
 
 
+@pytest.mark.parametrize("point", [1e5, 1e300])
+def test_a_gap_too_large_for_a_float_is_unknown(point):
+    found = cc.certify(cc.Loss("exp(x) - x"), point)
+    assert (found.status, found.certificate) == ("unknown", None)
+
+
 def test_an_exact_minimiser_and_an_unbounded_problem_are_recognised():
     assert cc.certify(cc.Loss("abs(x - 1) + (y - 2)^2"), {"x": 1, "y": 2}).gap == 0
     assert cc.certify(cc.Loss("exp(x) + x"), -50).status == "unbounded"

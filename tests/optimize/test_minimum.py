@@ -188,6 +188,11 @@ def test_one_separable_class_makes_softmax_regression_unattained():
     assert found.status == "unattained" and found.gap < 1e-9 < 0.07 < found.lower
 
 
+def test_a_piece_that_is_flat_along_rays_is_certified_inside_a_larger_one():
+    found = least("sum(x^2)/y + y - x[0] + (y - 1)^2", "y > 0", vars=["x[2]", "y"])
+    assert found.gap < 1e-12 and found.value == pytest.approx(39 / 64)
+
+
 def test_dependent_columns_leave_the_distance_unbounded():
     found = fit("norm(A@w - b)^2", A=np.c_[A, A[:, 0]])
     assert found.value == pytest.approx(np.linalg.lstsq(A, B)[1][0])
