@@ -206,12 +206,12 @@ PLANTED = {
         "chord inequality",
     ),
     "log-sum-exp is 5% less smooth than claimed": Planted(
-        lambda c, seed: testing.assert_smooth(
+        lambda c, **options: testing.assert_smooth(
             lambda x: c() * shifted_logsumexp(x),
             lambda x: c() * np.exp(x - shifted_logsumexp(x)),
             L=1 / 2,
             dim=3,
-            seed=seed,
+            **options,
         ),
         lambda: 1,
         lambda: 1.05,

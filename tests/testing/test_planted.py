@@ -1,4 +1,4 @@
-"""Two seeds of each; `python -m tests.benchmarks.testing` runs twenty."""
+"""Two seeds of each bug, and one of its twin; `python -m tests.benchmarks.testing` runs twenty."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def test_the_bug_is_caught(name, seed):
 @pytest.mark.parametrize("name", PLANTED)
 def test_the_correct_twin_passes(name):
     planted = PLANTED[name]
-    assert planted.check(planted.correct, seed=0).points > 100
+    assert planted.check(planted.correct, seed=0, examples=5).points > 100
 
 
 def test_the_float32_overflow_is_absent_in_float64():
