@@ -167,7 +167,11 @@ class _Printer:
                 return Piece(rf"\sup_{{{over}}} {inside}", OPERATOR)
         if op in REDUCTIONS:
             return self._reduction(expr)
-        return call(expr.data, [self.piece(arg) for arg in args], self.spelling)
+        parts = [self.piece(arg) for arg in args]
+        if expr.data == "norm" and len(args[0].shape) == 2:  # with 2 it would read as spectral
+            flat = pieces.applied(r"\operatorname{vec}", parts[0])
+            parts = [parts[0], Piece("F")] if args[1].value == 2 else [flat, parts[1]]
+        return call(expr.data, parts, self.spelling)
 
     def _reduction(self, expr: Expr) -> Piece:
         array, *masks = expr.args

@@ -69,7 +69,7 @@ def _costs(row: list[Atom]) -> list[float]:
             cost = 2.0
         else:
             cost = 4.0 if _is_product(before, atom) else 30.0
-        costs.append(cost + 3 * depth)
+        costs.append(cost + 3 * min(depth, 4))
         depth += (_fence(atom) in _OPENS) - (_fence(atom) in _CLOSES)
     return costs
 

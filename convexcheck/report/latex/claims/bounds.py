@@ -125,7 +125,7 @@ def _cases(write: Writer, nodes: Nodes, name: str) -> list[str]:
         return [f"Let ${write(test)}$, as otherwise the term is 0.", *tell(write, parts[:1])]
     for case, part in zip((test, negation(test)), parts, strict=True):
         own = name * (part.goal.term is node.goal.term)
-        found += [f"Suppose that ${write(case)}$.", *tell(write.fork(), [part], own)]
+        found += [write.case(node.goal.lines.cell, case), *tell(write.fork(), [part], own)]
     return [*found, f"In both cases {verdict(write, nodes, name)}."]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -20,9 +21,10 @@ from convexcheck.report.latex.claims import margins, statements
 from convexcheck.report.latex.claims.forms import neat
 from convexcheck.report.latex.claims.writer import TooLong, Writer, tupled
 from convexcheck.report.latex.layout import display, listed
+from convexcheck.report.latex.pieces import Piece
 from convexcheck.verify.outcome import Json, Outcome
 
-_MOST_ENTRIES = 40
+_MOST_ENTRIES, _MOST_UNITS = 40, 6
 _SHORT = 11.0  # ems of a value in closed form that is still worth giving
 
 
@@ -51,11 +53,25 @@ def worked(write: Writer, statement: Statement, outcome: Outcome) -> list[str]:
 
 
 def _exact(write: Writer, value: Any) -> str:
-    count = len(flattened(value))
-    if count > _MOST_ENTRIES:
-        start = ", ".join(map(write.notation, flattened(value)[:6]))
-        return rf"({start}, \dots) \text{{ ({count} entries, all in the JSON report)}}"
-    return write.notation(value)
+    """A long array is a multiple of the array of ones and a few unit arrays, if it can be."""
+    entries = list(map(fmpq, flattened(value)))
+    if len(entries) <= _MOST_ENTRIES:
+        return write.notation(value)
+    common = Counter(entries).most_common(1)[0][0]
+    columns = len(value[0]) if isinstance(value[0], list) else 0
+    parts = {r"\mathbf{1}": common} | {
+        rf"\mathbf{{e}}_{{{f'{k // columns},{k % columns}' if columns else k}}}": entry - common
+        for k, entry in enumerate(entries)
+    }
+    shown = [
+        pieces.product([pieces.number(c)] * (c != 1) + [Piece(unit)])
+        for unit, c in parts.items()
+        if c
+    ]
+    if len(shown) <= _MOST_UNITS:
+        return pieces.total(shown).tex if shown else "0"
+    start = ", ".join(map(write.notation, entries[:_MOST_UNITS]))
+    return rf"({start}, \dots) \text{{ ({len(entries)} entries, all in the witness)}}"
 
 
 def _number(value: str) -> str:

@@ -41,6 +41,8 @@ def _told(write: Writer, statement: Statement, proof: Any) -> list[str]:
     derivation: Derivation = replay(statement, proof).detail
     write = write.afresh()
     write.keep_as_written(derivation.problem.space.unroll)
+    if statement.claim.constant is not None:
+        write.constant = derivation.problem.stated
     with suppress(TooLong, TooLarge):
         if statement.claim.kind == "compare":
             return _comparison(write, derivation)
@@ -87,7 +89,7 @@ def _planned(write: Writer, problem: Problem, plan: Step, uses: list[Shown | Bou
     found = []
     if "on" in plan:
         for case, key in ((plan["on"], "yes"), (negation(plan["on"]), "no")):
-            found.append(f"Suppose that ${write(case)}$.")
+            found.append(write.case(problem.space.cell, case))
             found += _planned(write.fork(), problem, plan[key], uses)
         return found
     nodes: list[Bounded] = []

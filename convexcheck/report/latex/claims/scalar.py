@@ -30,7 +30,7 @@ from convexcheck.report.latex.claims.writer import Writer
 from convexcheck.report.latex.layout import ROOM, display, items, listed
 from convexcheck.report.latex.measure import width
 
-_MOST_ROWS = 12
+_MOST_ROWS, _NARROW = 12, 6.0
 
 
 class Recorded(Evidence):
@@ -67,7 +67,7 @@ class _Piece:
         return self.branch if order == 0 else derivative(self.rate(x, order - 1), x)
 
 
-def _pieces(nodes: Sequence[Bounded], x: Term) -> list[_Piece]:
+def _pieces(write: Writer, nodes: Sequence[Bounded], x: Term) -> list[_Piece]:
     """The pieces in the domain, with the bounds that all the nodes give on each."""
     points, found = nodes[0].step["points"], dict[int, _Piece]()
     for node in nodes:
@@ -84,8 +84,9 @@ def _pieces(nodes: Sequence[Bounded], x: Term) -> list[_Piece]:
             for key, side in (("low", 1), ("high", -1))[: 3 - goal.order]:
                 if (end := node.step.get(key)) is not None:
                     test = relation("ge", rate - end if side > 0 else end - rate)
+                    value = write.as_stated(goal.lines.cell, goal.side * end)
                     piece.ends.append(
-                        End(side * goal.side, goal.side * end, test, recorded.proof(cell, test))
+                        End(side * goal.side, value, test, recorded.proof(cell, test))
                     )
     return [found[k] for k in sorted(found)]
 
@@ -117,7 +118,7 @@ def by_pieces(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
     """Bound a function called `name` from one side, or from two with the same breakpoints."""
     goal = nodes[0].goal
     x, order = lone_variable(goal.lines), goal.order
-    pieces = _merged(write, _pieces(nodes, x), goal, x)
+    pieces = _merged(write, _pieces(write, nodes, x), goal, x)
     joins = _joins(write, nodes, pieces, name, x)
     primed = [name + "'" * k for k in range(order + 1)]
 
@@ -129,11 +130,7 @@ def by_pieces(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
     if len(pieces) < 2:
         return [*(alone(write, pieces[0]) if pieces else ["The domain has no interior."]), *joins]
     hard = [p for p in pieces if not is_obvious(p.cell, p.rate(x, order), p.ends)]
-    rows = {
-        _span(write, p, x): [write(neat(p.cell, p.branch))]
-        + [write(plainest(p.cell, p.rate(x, k))) for k in range(1, order + (p not in hard))]
-        for p in pieces
-    }
+    rows = {_span(write, p, x): _row(write, p, x, order, p in hard) for p in pieces}
     entries = [" ".join(filter(None, alone(write.deeper(), piece))) for piece in hard]
     each = f"On each piece ${between(write, primed[-1], pieces[0].ends)}$"
     return [
@@ -143,6 +140,14 @@ def by_pieces(write: Writer, nodes: Sequence[Bounded], name: str) -> list[str]:
         each + (", as follows." if hard else "."),
         items(entries) if len(entries) > 1 else "".join(entries),
     ]
+
+
+def _row(write: Writer, piece: _Piece, x: Term, order: int, again: bool) -> list[str]:
+    """The formula and its derivatives. The last is left out if it is long and is told `again`."""
+    rates = [plainest(piece.cell, piece.rate(x, k + 1)) for k in range(order)]
+    if again and write.width(rates[-1]) > _NARROW:
+        rates.pop()
+    return [write(form) for form in (neat(piece.cell, piece.branch), *rates)]
 
 
 def _table(heads: list[str], rows: dict[str, list[str]]) -> str:

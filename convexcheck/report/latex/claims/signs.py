@@ -152,7 +152,7 @@ def _cases(cell: Cell, proof: Any, path: list[Term]) -> Iterator[tuple[list[Term
 
 def _split(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     cases, entries, named, write = list(_cases(goal.cell, proof, [])), [], "", write.fork()
-    if len(goal.subject) > 1 and any(rest for _, _, rest in cases):
+    if " " in goal.subject and any(rest for _, _, rest in cases):
         letter = _letter(write)
         named, goal = f"Write ${letter} = {goal.subject}$.", replace(goal, subject=letter)
     for path, cell, rest in cases:
@@ -218,7 +218,7 @@ def _monotone(write: Writer, goal: Inequality, proof: Rule) -> list[str]:
     start = limit(wide, goal.term, x, terms.num(end) if isinstance(end, fmpq) else end, side)
     value = neat(wide.without(x.free), signs.value_term(start))
     place = write(terms.num(end)) if isinstance(end, fmpq) else "-" * (side > 0) + r"\infty"
-    name = goal.subject if len(goal.subject) == 1 else _letter(inner)
+    name = goal.subject if " " not in goal.subject else _letter(inner)
     found = [f"Write ${name} = {goal.subject}$." * (name != goal.subject)]
     reached = write(value) + r" \ge 0" * (not value.free and value is not ZERO)
     if is_open:

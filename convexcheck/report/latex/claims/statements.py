@@ -12,7 +12,7 @@ from convexcheck.kernel.functions import FUNCTIONS, apply, unfold
 from convexcheck.kernel.lower import lower
 from convexcheck.kernel.statement import Claim, Function
 from convexcheck.report.latex import pieces
-from convexcheck.report.latex.claims.writer import Writer, bulk, norm
+from convexcheck.report.latex.claims.writer import Writer, bulk
 from convexcheck.report.latex.layout import listed
 
 _MOST_NODES, _MOST_CONDITIONS = 1200, 4
@@ -114,7 +114,7 @@ def in_norm(write: Writer, claim: Claim) -> str:
     """The words that name the norm, which a scalar does not need."""
     if claim.kind not in ADJECTIVES or write.is_scalar:
         return ""
-    return " with respect to $" + norm(r"\cdot", claim.norm) + "$"
+    return " with respect to $" + write.norm(r"\cdot", claim.norm) + "$"
 
 
 def quality(write: Writer, claim: Claim) -> str:

@@ -142,7 +142,7 @@ def _logistic(cell: Cell, exponent: Term, p: Term, hyperbolic: bool) -> Iterator
         images = _solved(cell, growth, (1 + p) / (1 - p))
         yield _by_images(cell, p, 1 - 2 / (1 + growth), "tanh", half, images)
     images = _solved(cell, terms.exp(a), p / (1 - p))
-    yield _by_images(cell, p, 1 / (1 + terms.exp(-a)), "sigmoid", a, images)
+    yield _by_images(cell, p, 1 / (ONE + terms.exp(-a)), "sigmoid", a, images)
 
 
 def _radical(cell: Cell, radicand: Term, s: Term, variables: frozenset[str]) -> Iterator[View]:

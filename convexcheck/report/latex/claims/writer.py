@@ -9,8 +9,10 @@ from copy import copy
 from flint import fmpq
 
 from convexcheck.kernel import terms
+from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.expr import Expr, walk
 from convexcheck.kernel.functions import PRIMITIVES
+from convexcheck.kernel.identities import equal
 from convexcheck.kernel.intervals import Interval
 from convexcheck.kernel.lines import Lines, direction
 from convexcheck.kernel.lower import Lowering
@@ -48,6 +50,7 @@ class Writer:
         self.calls = calls = {part.data for part in walk(function.expr) if part.op == "call"}
         self.hyperbolic = not calls.isdisjoint(("sinh", "cosh", "tanh"))
         self.is_scalar = [x.shape for x in function.variables] == [()]
+        self.constant = terms.ZERO  # of the claim that is being proved
         self.depth = 0  # of lists within lists
         self.certificate = "the certificate" + (
             rf" \texttt{{{text(certificate_path)}}}" if certificate_path else ""
@@ -82,7 +85,27 @@ class Writer:
 
     def size(self, inside: str, p: fmpq | None) -> str:
         """The norm of a point or a direction."""
-        return rf"\lvert {inside} \rvert" if self.is_scalar else norm(inside, p)
+        return rf"\lvert {inside} \rvert" if self.is_scalar else self.norm(inside, p)
+
+    def norm(self, inside: str, p: fmpq | None) -> str:
+        """That of all the entries. Of a matrix, a plain subscript would mean an operator norm."""
+        order = r"\infty" if p is None else str(p)
+        if any(len(x.shape) > 1 for x in self.function.variables):
+            order, inside = ("F", inside) if p == 2 else (order, rf"\operatorname{{vec}}({inside})")
+        return rf"\lVert {inside} \rVert_{{{order}}}"
+
+    def case(self, cell: Cell, test: Term) -> str:
+        """The sentence that opens a case. Of x <= 0 no more may be left than x = 0."""
+        if test.op == "ge" and cell.case(test).truth(
+            equation := terms.relation("eq", test.args[0])
+        ):
+            test = equation
+        return f"Suppose that ${self(test)}$."
+
+    def as_stated(self, cell: Cell, bound: Term) -> Term:
+        """The claim's own constant, or its negative, if the bound is that in another form."""
+        forms = (self.constant, -self.constant)
+        return next((form for form in forms if equal(cell, form, bound)), bound)
 
     def length(self, term: Term) -> int:
         """How much there is to read in a term. Functions and fractions count for more."""
@@ -121,8 +144,8 @@ class Writer:
         if any(lines.variables.values()) or len(lines.variables) > 1:
             two = fmpq(2)
             for p in (fmpq(1), two, None):
-                self.notation.abbreviations[lines.norm(p)] = Piece(norm(v, p))
-            square = pieces.power(Piece(norm(v, two)), Piece("2"))
+                self.notation.abbreviations[lines.norm(p)] = Piece(self.norm(v, p))
+            square = pieces.power(Piece(self.norm(v, two)), Piece("2"))
             self.notation.abbreviations[lines.norm(two).args[0]] = square
         return v
 
@@ -199,11 +222,6 @@ class Writer:
 
 def tupled(parts: list[str]) -> str:
     return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
-
-
-def norm(inside: str, p: fmpq | None) -> str:
-    order = r"\infty" if p is None else str(p)
-    return rf"\lVert {inside} \rVert_{{{order}}}"
 
 
 def within(subject: str, side: Interval) -> str:
