@@ -11,9 +11,9 @@ from convexcheck.kernel.derivative import along
 from convexcheck.kernel.domain import defined
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.identities import equal
-from convexcheck.kernel.intervals import POSITIVE, Interval, of_signs
+from convexcheck.kernel.intervals import NEGATIVE, POSITIVE, Interval, of_signs
 from convexcheck.kernel.lines import Goal, Lines, Step, convex_set, direction
-from convexcheck.kernel.terms import ONE, ZERO, Term, relation
+from convexcheck.kernel.terms import ZERO, Term, relation
 from convexcheck.provers.abstraction import Reading, as_norm, bottlenecks, cuts
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.sets import describe
@@ -195,13 +195,15 @@ def curved_arguments(search: Search, goal: Goal) -> Iterator[Move]:
 
 
 def perspective(search: Search, goal: Goal) -> Iterator[Move]:
-    """For a term that is homogeneous of degree 1 in the variables, one of which is positive."""
+    """For a term that is homogeneous of degree 1 in the variables, one of which has a sign."""
     lines: Lines = goal.lines
-    for scale in (terms.sym(name) for name, shape in lines.variables.items() if not shape):
-        if lines.cell.sign(scale) != POSITIVE or scale.data not in goal.term.free:
+    for x in (terms.sym(name) for name, shape in lines.variables.items() if not shape):
+        side = {POSITIVE: 1, NEGATIVE: -1}.get(lines.cell.sign(x))
+        if side is None or x.data not in goal.term.free:
             continue
+        scale = side * x
         reading = Reading(lines, goal.term)
-        arrays: dict[str, tuple[tuple[Term, ...], Term]] = {scale.data: ((), ONE)}
+        arrays: dict[str, tuple[tuple[Term, ...], Term]] = {x.data: ((), terms.num(side))}
         for name in sorted(lines.names & goal.term.free - scale.free):
             opened: tuple[Term, ...] = ()
             for size in lines.variables[name]:

@@ -52,7 +52,7 @@ class Prover:
         ):
             return [general]
         both = [general, Problem(self.statement, True)]
-        listed = any(part.op == "same" and "at" in (k.op for k in part.args) for part in parts)
+        listed = any(part.op == "if" and not part.free - part.args[0].free for part in parts)
         return both[1:] if not sizes else both if max(sizes) > 2 and not listed else both[::-1]
 
     def plans(self, problem: Problem) -> Iterator[Step]:

@@ -6,7 +6,12 @@ import numpy as np
 X = cp.Variable(3)
 A, B = np.array([[1.0, -2.0, 0.5], [0.0, 1.0, 3.0]]), np.array([1.0, -1.0])
 
-LEAVES = [(X, "x"), (A @ X + B, "(A@x + b)"), (2 * X - 1, "(2*x - 1)"), (X[0] - X[1], "(x[0] - x[1])")]
+LEAVES = [
+    (X, "x"),
+    (A @ X + B, "(A@x + b)"),
+    (2 * X - 1, "(2*x - 1)"),
+    (X[0] - X[1], "(x[0] - x[1])"),
+]
 ENTRYWISE = [
     (cp.exp, "exp({})"), (cp.abs, "abs({})"), (cp.pos, "relu({})"), (cp.square, "({})^2"),
     (cp.logistic, "softplus({})"), (cp.sqrt, "sqrt({})"), (cp.log, "log({})"),
@@ -19,7 +24,11 @@ REDUCTIONS = [
     (cp.norm1, "norm({}, 1)"), (cp.norm_inf, "norm({}, inf)"), (cp.log_sum_exp, "logsumexp({})"),
     (lambda e: cp.pnorm(e, 3), "norm({}, 3)"), (cp.sum_squares, "norm({})^2"),
 ]  # fmt: skip
-PAIRS = [(lambda a, b: a + b, "({} + {})"), (cp.maximum, "max({}, {})"), (lambda a, b: a - b, "({} - {})")]
+PAIRS = [
+    (lambda a, b: a + b, "({} + {})"),
+    (cp.maximum, "max({}, {})"),
+    (lambda a, b: a - b, "({} - {})"),
+]
 
 
 def _applied(atom, *operands):
@@ -41,12 +50,16 @@ def draw_convex(pick):
     """A formula in x[n], A[m,n] and b[m] that CVXPY's rules find convex."""
     while True:
         expression, text = _scalar(pick, 2)
-        if expression.is_convex() and not expression.is_affine() and _is_finite_somewhere(expression):
+        if (
+            expression.is_convex()
+            and not expression.is_affine()
+            and _is_finite_somewhere(expression)
+        ):
             return text
 
 
 def _is_finite_somewhere(expression):
-    for X.value in np.random.default_rng(0).normal(size=(20, 3)) * 2:  # noqa: B020
+    for X.value in np.random.default_rng(0).normal(size=(20, 3)) * 2:
         with np.errstate(all="ignore"):
             if np.isfinite(expression.value):
                 return True

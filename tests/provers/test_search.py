@@ -1,5 +1,6 @@
 import json
 import math
+import random
 import time
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from convexcheck.kernel.certificate import FORMAT, check
 from convexcheck.kernel.printing import text
 from convexcheck.provers.constants import propose_constant
 from convexcheck.provers.search import prove
+from convexcheck.verify.catalogue import define, state
 from tests.kernel.writing import statement
+from tests.provers.disciplined import draw_convex
 
 LINES = Path(__file__).with_name("true_claims.txt").read_text(encoding="utf-8").splitlines()[1:]
 
@@ -63,3 +66,10 @@ def test_a_readable_proof_has_no_boxes():
 def test_constants_compose(formula, vars, params, claim, expected):
     found = propose_constant(statement(formula, claim, vars, params=params), math.inf)
     assert list(map(text, found)) == [expected]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_what_cvxpy_finds_convex_is_proved_for_every_size(seed):
+    formula = draw_convex(random.Random(seed).choice)
+    function = define(formula, ["x[n]"], ["A[m,n]", "b[m]"], ["n >= 2"], {})
+    assert rechecked(state(function, "convex")).reason
