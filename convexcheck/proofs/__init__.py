@@ -1,1 +1,1 @@
-"""Proof files: the searches for each step's certificate or counterexample. Nothing here is trusted."""
+"""Proof files: the search for a certificate or counterexample. Nothing here is trusted."""

@@ -24,6 +24,7 @@ from convexcheck.proofs.rows import (
     gap,
     is_curved,
     is_parameter,
+    long_products,
     products,
     square_row,
     usable,
@@ -137,7 +138,7 @@ class Arithmetic:
             return None
         latest = [row for row in self.rows if not row.offered][-2:]
         for row in [*latest, *self._conjugates(latest)]:
-            if absurd := self._by_factors(row, Power.LINEAR):
+            if absurd := self._by_factors(row, Power.PRODUCTS):
                 return absurd
         return self._contradict(self.rows, effort)
 
@@ -182,6 +183,9 @@ class Arithmetic:
                 if weights is None:
                     break
         if effort >= Power.SQUARES:
+            longer = distinct([*more, *long_products(wide)])
+            if len(longer) > len(more):
+                yield linear.solve(usable([POSITIVE_ONE, *longer]), (), {}), Power.LINEAR
             plain = [row for row in more if row.facts[0].rule != "square" or len(row.facts) > 1]
             for weights in squares.solve(
                 [POSITIVE_ONE, *plain], (), [{}], self.averages, self.tick

@@ -90,7 +90,7 @@ def _check_citations(block: Block, outer: set[str]) -> None:
 
 
 class Checker:
-    """`theorems` holds those that may be cited, each as the lemma names and statements it shows."""
+    """`theorems` are those of the library that may be used."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Checker:
         self.citable: dict[str, list[Fact]] = {}
         self.library = {name: derive.given(name) for name in AXIOMS}
         self.own: list[Fact] = []  # the file's earlier theorems
-        self.hints: Mapping[str, Proof] = {}  # proofs to try before any search, by lemma name
+        self.stored: Mapping[str, Proof] = {}  # proofs to try before any search, by lemma name
         for name, entry in theorems.items():
             self.citable[name] = [derive.cited(name, entry.block.shows[-1].statement.closed)]
             self.library[name] = self.citable[name][0]
@@ -121,7 +121,7 @@ class Checker:
     ) -> Iterator[StepOutcome]:
         lines = lines | block.lines_of
         scope.labels |= {label: [rules.assume(each)] for label, each in block.labels.items()}
-        if block.lines_of and scope.vacuous is None and keys[block.shows[-1]] not in self.hints:
+        if block.lines_of and scope.vacuous is None and keys[block.shows[-1]] not in self.stored:
             outermost = not block.outer.lines  # a claim may well be a proof by contradiction
             scope.vacuous = self._contradiction(block.statement, lines) if outermost else None
         for item in block.proof:
@@ -155,7 +155,7 @@ class Checker:
             outcome = StepOutcome(
                 step, "unknown", note="it rests on an `obtain` that is not proved"
             )
-        elif key in self.hints and self._accepted(key, step.statement, self.hints[key]):
+        elif key in self.stored and self._accepted(key, step.statement, self.stored[key]):
             outcome = StepOutcome(step, "proved", key, self.ledger.theory.lemmas[key])
         else:
             outcome = self._decide(step, key, self._problem(step, scope, by), start + self.timeout)
@@ -220,7 +220,7 @@ class Checker:
 
 
 def _exported(fact: Fact, claim: Block) -> Fact:
-    """What a claim shows, as it reads from outside: for all its objects, if its assumptions hold."""
+    """What a claim shows, from outside: for all its objects, if its assumptions hold."""
     premises = claim.statement.assumptions[len(claim.outer.assumptions) :]
     fact = derive.implication(premises, fact) if premises else fact
     for name in reversed(claim.statement.variables[len(claim.outer.variables) :]):

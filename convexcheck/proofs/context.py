@@ -165,11 +165,12 @@ class Context:
         if row.relation == "<" and low.sort == high.sort == INTEGER:
             whole = rules.resolve(rules.instance(derive.given("integers"), low, high), fact)
             self.add(whole, source)
-        if row.relation == "<=" and any(
-            o.relation == "<=" and o.direction == opposite for o in similar
-        ):
-            if equal := self._equal(make("eq", low, high), Power.LINEAR):
-                self.add(equal, source)
+        opposed = any(old.relation == "<=" and old.direction == opposite for old in similar)
+        equal = (
+            row.relation == "<=" and opposed and self._equal(make("eq", low, high), Power.LINEAR)
+        )
+        if equal:
+            self.add(equal, source)
 
     def simplified(self, fact: Fact) -> Fact | None:
         """The literal with every known equation applied; None if it may be undefined."""
@@ -314,13 +315,12 @@ class Context:
             for fact, source in pending:
                 self.budget.tick()
                 shorter = self._shortened(fact, source)
-                if shorter is not None and (
-                    shorter is fact
-                    or negate(shorter.formula).op == "and"
-                    and shorter.formula is not FALSE
-                ):
+                if shorter is None:
+                    continue
+                is_clause = negate(shorter.formula).op == "and" and shorter.formula is not FALSE
+                if shorter is fact or is_clause:
                     self.clauses.append((shorter, source))
-                elif shorter is not None:
+                else:
                     self.add(shorter, source)
                     progress = True
 

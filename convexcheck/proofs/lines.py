@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.theorems.statements import NAME
 
-MAX_CHARACTERS, MAX_LINES = 1_000_000, 5_000
+MAX_CHARACTERS, MAX_LINES, MAX_SPAN = 1_000_000, 5_000, 200
 KEYWORDS = (
     "theorem",
     "lemma",
@@ -65,6 +65,9 @@ def logical_lines(text: str) -> list[Line]:
         if not quoted and not line.startswith(tuple(QUOTES)):
             line = line.partition("#")[0].strip()
         if line and joined and (quoted or (last[0] not in QUOTES and _continues(last, line))):
+            if number - joined[-1][0] >= MAX_SPAN:
+                cause = f"this goes on for more than {MAX_SPAN} lines; is a bracket left open?"
+                raise BadInput(cause, place=f"line {joined[-1][0]}")
             joined[-1] = joined[-1][0], f"{last.removesuffix(chr(92)).rstrip()} {line}"
         elif line:
             joined.append((number, line))
@@ -77,9 +80,9 @@ def _continues(last: str, line: str) -> bool:
     word = line.split()[0].rstrip(":")
     if last.endswith("\\"):
         return True
-    if depths(last)[-1] > 0:
+    if sum(map(last.count, "([")) > sum(map(last.count, ")]")):
         return word == "for" or word not in KEYWORDS
-    return word not in KEYWORDS and bool(_UNFINISHED.search(last) or _CONTINUES.match(line))
+    return word not in KEYWORDS and bool(_UNFINISHED.search(last[-8:]) or _CONTINUES.match(line))
 
 
 def _classified(number: int, line: str) -> Line:
@@ -95,7 +98,7 @@ def _classified(number: int, line: str) -> Line:
     return Line(number, keyword, line[len(keyword) :].strip())
 
 
-def depths(text: str) -> list[int]:
+def _depths(text: str) -> list[int]:
     """How many brackets are open before each character, and at the end."""
     found = [0]
     for character in text:
@@ -105,7 +108,7 @@ def depths(text: str) -> list[int]:
 
 def split_outside_brackets(text: str, separator: str) -> list[str]:
     """Like `re.split` with one group: the parts, with the separators between them."""
-    level, parts, start = depths(text), [], 0
+    level, parts, start = _depths(text), [], 0
     for match in re.finditer(separator, text):
         if level[match.start()] == 0:
             parts += [text[start : match.start()].strip(), match[0]]

@@ -229,9 +229,11 @@ def _read_calc(first: Line, pending: deque[Line], statement: Statement) -> list[
             text, by = _split_by(line.rest, statement)
             start, *rest = split_outside_brackets(text, RELATION.pattern)
             if line.keyword == "calc":
-                left = _side(start, statement)
+                left = _side(start)
+            if not rest:  # so that a mistake in it is reported on its own line
+                _value(left, statement)
             for sign, right in zip(rest[::2], rest[1::2], strict=True):
-                link = left, _SIGNS.get(sign, sign), _side(right, statement)
+                link = left, _SIGNS.get(sign, sign), _side(right)
                 claim = " ".join(link)
                 shown = statement.then(f"show {claim}")
                 steps.append(Step("calc", line.number, claim, shown, label, by, link, not steps))
@@ -241,9 +243,11 @@ def _read_calc(first: Line, pending: deque[Line], statement: Statement) -> list[
     return steps
 
 
-def _side(text: str, statement: Statement) -> str:
-    if _value(text, statement).sort == "proposition":
-        raise BadInput("a calc compares reals or vectors; state this with `have`")
+def _side(text: str) -> str:
+    if len(split_outside_brackets(text, r"\b(and|or|not|in)\b|[!|&~]")) > 1 or not text:
+        raise BadInput(
+            "each line of a calc compares two reals or vectors; state others with `have`"
+        )
     return text
 
 

@@ -23,7 +23,7 @@ def main() -> int:
             if entry.topic != topic:
                 continue
             checker = Checker(ledger, _TIMEOUT, proved)
-            checker.hints = library.stored(topic) if path.exists() else {}
+            checker.stored = library.stored(topic) if path.exists() else {}
             for outcome in checker.theorem(entry.block, name).steps:
                 if not outcome.key:
                     print(f"{topic}.proof:{outcome.step.line}: {outcome.verdict}")

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
 from random import Random
 from typing import Any
 
@@ -30,71 +32,82 @@ _STARTS, _CLIMB = 12, 60
 _FLAT = -2.0  # the score of a tie, which is usually a trivial instance, and leads nowhere
 
 
+@dataclass(frozen=True)
+class Space:
+    """The drafts of one dimension."""
+
+    dimension: int
+    keys: list[Key]
+    traits: dict[Term, list[Term]]
+    repairer: Repairer
+
+    def fresh(self, random: Random) -> Draft | None:
+        genes = {key: drawn(key, random) for key in self.keys}
+        return self.repairer.repaired(Draft(self.dimension, genes, self.traits))
+
+    def near(self, draft: Draft, random: Random) -> Draft | None:
+        for key in random.choices(self.keys, k=random.choice((1, 1, 2, 3))):
+            draft = draft.changed(key, nudged(key, draft.genes[key], random))
+        return self.repairer.repaired(draft)
+
+
+def spaces(variables: Sequence[Term], assumptions: Sequence[Term]) -> list[Space]:
+    """In dimensions 1 and 2; none, if an object is of a kind that no instance can hold."""
+    wanted, found = demands(assumptions), []
+    traits: dict[Term, list[Term]] = {}
+    for trait in (each.formula for each in wanted if each.formula.op in _TRAITS):
+        name = root(trait.args[0])
+        if name.op == "var" and all(map(is_parameter, trait.args[1:])):
+            traits.setdefault(name, []).append(trait)
+    for constants in ({trait.op: trait.args[-1] for trait in each} for each in traits.values()):
+        if "smooth" in constants:
+            least = constants.get("strongly_convex", terms.ZERO)
+            wanted.append(Demand((), make("le", least, constants["smooth"])))
+    for dimension in (1, 2):
+        try:
+            keys = [key for name in variables for key in keys_of((name,), name.sort, dimension)]
+        except Undecided:
+            return []
+        repairer = Repairer(wanted, keys)
+        if any(isinstance(name.sort, tuple) and name.sort[0] == OUTCOME for name in variables):
+            keys += [CHANCE, REVEALED]
+        keys += [
+            (k, "tight", 0) for k, d in enumerate(repairer.demands) if _may_be_tight(d.formula)
+        ]
+        found.append(Space(dimension, keys, traits, repairer))
+    return found
+
+
 class Refuter:
     def __init__(self, statement: Statement) -> None:
-        self.statement, self.trials, self.feasible = statement, 0, 0
-        self._random = Random(0)
-        defined = conditions(statement.claim, essential=False)
-        self._wanted = demands([*statement.assumptions, *defined])
+        self.statement = statement
+        self.feasible = 0  # how many trials have met the assumptions
         self._goals = demands([statement.claim])
         self._claim = terms.both(terms.implies(each.guards, each.formula) for each in self._goals)
-        self._traits: dict[Term, list[Term]] = {}
-        for trait in (each.formula for each in self._wanted if each.formula.op in _TRAITS):
-            name = root(trait.args[0])
-            if name.op == "var" and all(is_parameter(constant) for constant in trait.args[1:]):
-                self._traits.setdefault(name, []).append(trait)
-        for traits in self._traits.values():
-            constants = {trait.op: trait.args[-1] for trait in traits}
-            if "smooth" in constants:
-                least = constants.get("strongly_convex", terms.ZERO)
-                self._wanted.append(Demand((), make("le", least, constants["smooth"])))
         self._drafts = self._climbs()
 
     def run(self, trials: int, deadline: float, *, simplest: bool = True) -> Instance | None:
         """Go on for so many more trials. What is returned, the kernel has confirmed."""
-        for _, (draft, repairer) in zip(range(trials), self._drafts, strict=False):
-            self.trials += 1
+        for draft, repairer in islice(self._drafts, trials):
             if draft and (found := self._confirmed(draft)):
                 return (simplest and self._confirmed(self._simplest(draft, repairer))) or found
             if time.monotonic() > deadline:
                 break
         return None
 
-    def _spaces(self) -> list[tuple[list[Key], int, Repairer]]:
-        spaces = []
-        variables = self.statement.variables
-        for dimension in (1, 2):
-            try:
-                keys = [key for v in variables for key in keys_of((v,), v.sort, dimension)]
-            except Undecided:
-                return []
-            repairer = Repairer(self._wanted, keys)
-            if any(isinstance(v.sort, tuple) and v.sort[0] == OUTCOME for v in variables):
-                keys += [CHANCE, REVEALED]
-            bounds = [k for k, each in enumerate(repairer.demands) if _may_be_tight(each.formula)]
-            spaces.append(([*keys, *((k, "tight", 0) for k in bounds)], dimension, repairer))
-        return [spaces[0], *spaces]
-
-    def _fresh(self, keys: list[Key], dimension: int) -> Draft:
-        return Draft(dimension, {key: drawn(key, self._random) for key in keys}, self._traits)
-
     def _climbs(self) -> Iterator[tuple[Draft | None, Repairer]]:
         """One item a trial: a draft if it seems to break the claim."""
-        spaces, random = self._spaces(), self._random
-        for round_ in range(10**9 if spaces else 0):
-            keys, dimension, repairer = spaces[round_ % len(spaces)]
+        statement, random = self.statement, Random(0)
+        defined = conditions(statement.claim, essential=False)
+        found = spaces(statement.variables, [*statement.assumptions, *defined])
+        for round_, space in enumerate(cycle([*found[:1], *found])):
             best, top = None, -math.inf
-            for trial in range(_STARTS + (_CLIMB if keys else 0) * min(3, 1 + round_ // 6)):
-                if trial < _STARTS or best is None:
-                    start = self._fresh(keys, dimension)
-                else:
-                    start = best
-                    for key in random.choices(keys, k=random.choice((1, 1, 2, 3))):
-                        start = start.changed(key, nudged(key, start.genes[key], random))
-                draft = repairer.repaired(start)
+            for trial in range(_STARTS + _CLIMB * min(3, 1 + round_ // 6)):
+                climbing = best and trial >= _STARTS and space.keys
+                draft = space.near(best, random) if best and climbing else space.fresh(random)
                 score = self._score(draft) if draft else -math.inf
                 self.feasible += draft is not None
-                yield (draft if score == math.inf else None), repairer
+                yield (draft if score == math.inf else None), space.repairer
                 if draft and top <= score < math.inf:
                     best, top = draft, score
 
@@ -123,7 +136,7 @@ class Refuter:
             old = draft.genes[key]
             simple = [fmpq(0), fmpq(1), *(rounded(old, d) for d in (1, 2, 10))]
             simple = {"plain": [fmpq(1)], "chance": [fmpq(1, 2)]}.get(key[-2], simple)
-            for value in simple[: (simple + [old]).index(old)]:
+            for value in simple[: [*simple, old].index(old)]:
                 trial = repairer.repaired(draft.changed(key, value))
                 if trial and _bulk(trial) <= _bulk(draft) and self._score(trial) == math.inf:
                     draft = trial

@@ -26,12 +26,12 @@ from convexcheck.kernel.theorems.ratios import (
 from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.terms import INTEGER, REAL, Term
 
-MAX_PRODUCTS = 400
+MAX_PRODUCTS, _FEW_ROWS, _FEW_ATOMS = 400, 10, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """0 (relation) value, where the polynomial `value` is `scale` times the product of the facts."""
+    """0 (relation) value. The polynomial `value` is `scale` times the product of the facts."""
 
     value: Polynomial
     relation: str
@@ -204,6 +204,30 @@ def products(rows: Sequence[Row], nonzero: Callable[[Term], bool]) -> Iterator[R
             for shift in shifts:
                 if shift and all(power > 0 or nonzero(atom) for atom, power in shift):
                     yield row.scaled(Ratio({shift: fmpq(1)}))
+
+
+def long_products(rows: Sequence[Row]) -> list[Row]:
+    """For a few inequalities in a few reals: all products up to one degree above the highest."""
+    small = [
+        r
+        for r in rows
+        if r.relation != "==" and r.atoms and min(k for m in r.value for _, k in m) > 0
+    ]
+    atoms = frozenset().union(*(row.atoms for row in rows))
+    if len(small) > _FEW_ROWS or len(atoms) > _FEW_ATOMS:
+        return []
+    degrees = [max(map(degree, row.value)) for row in small]
+    found = [(row, degrees[place], place) for place, row in enumerate(small)]
+    for row, height, last in found:
+        for place in range(last, len(small)):
+            total = height + degrees[place]
+            if (
+                total <= max(degrees) + 1
+                and len(found) < MAX_PRODUCTS
+                and (longer := row.times(small[place]))
+            ):
+                found.append((longer, total, place))
+    return [row for row, _, _ in found]
 
 
 def _root_in(square: Ratio, present: dict[Monomial, None]) -> bool:

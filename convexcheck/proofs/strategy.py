@@ -151,7 +151,7 @@ def _induct(search: Search, context: Context, problem: Problem, effort: Effort) 
 
 
 def _is_floor(formula: Term, name: Term) -> bool:
-    relation, low, high = rules.comparison(formula) or ("==", ZERO, ZERO)
+    relation, _, high = rules.comparison(formula) or ("==", ZERO, ZERO)
     return relation != "==" and high is name and formula is not make("le", ZERO, name)
 
 

@@ -42,7 +42,7 @@ def _counterexample(outcome: StepOutcome) -> Iterator[str]:
         "vector" in str(name.sort) for name in statement.variables
     )
     found = list(bindings(statement, instance))
-    yield f"It fails{space}{' at' * bool(found)} (checked exactly){':' if found else '.'}"
+    yield f"It fails{space} (checked exactly){':' if found else '.'}"
     for plain, group in groupby(found, lambda each: len(each[1]) < 16 and not each[2]):
         texts = [f"{head} = {formula} {remark}".strip() for head, formula, remark in group]
         yield from (f"  {line}" for line in ([", ".join(texts)] if plain else texts))

@@ -1,8 +1,8 @@
 """Everything that proofs take as given, in the language of proof files.
 
-Vectors belong to a Euclidean space of any dimension from 1 up; a closed set is not empty. The entries
-of one topic share the name before the dot. `show A` followed by `means B` says that each implies
-the other.
+Vectors belong to a Euclidean space of any dimension from 1 up, outcomes to a finite probability
+space of any size, and a closed set is not empty. The entries of one topic share the name before
+the dot. `show A` followed by `means B` says that each implies the other.
 """
 
 from functools import cache

@@ -67,6 +67,7 @@ _SHORT: dict[str, tuple[int, Callable[..., Term]]] = {
 }
 _PLAIN = {"sqrt", "abs", "exp", "log", "dot", "norm", "grad", "proj", "dual", "convex", "closed"}
 _PLAIN |= {"differentiable", "smooth", "strongly_convex", "lipschitz", "is_norm"}
+_OF_VECTORS = {"add", "eq", "dot", "app", "grad", "proj", "dual", "subgradient"}
 _BINDERS = {"sum", "mean", "max", "min", "all", "any"}
 RESERVED = {*DOMAINS, "E", "range", "subdiff", "past", "sqrt", "abs", "exp", "log", "dot", "norm"}
 
@@ -105,7 +106,8 @@ class Reader:
             raise self.fail(node, f"this does not apply to {found}{remedy}") from None
 
     def make(self, node: Node, op: str, *args: Term) -> Term:
-        if any(arg.sort == VECTOR for arg in args) and op in ("add", "eq"):
+        """Where a vector is needed, 0 is the origin."""
+        if op in _OF_VECTORS and any(VECTOR in (arg.sort, arg.sort[0]) for arg in args):
             args = tuple(terms.ORIGIN if arg is ZERO else arg for arg in args)
         return self.build(node, lambda *given: make(op, *given), *args)
 
@@ -191,8 +193,6 @@ class Reader:
         """The formula `members in where`."""
         if (where.kind, where.value) == ("call", "subdiff"):
             args = [self.read(child) for child in where.children]
-            if len(args) == 2 and args[1].sort == VECTOR and members == (ZERO,):
-                members = (terms.ORIGIN,)
             return self.make(where, "subgradient", *args, *members)
         if (where.kind, where.value) == ("call", "range") and members[0].sort == INTEGER:
             start, stop = self.bounds(where)
@@ -210,10 +210,7 @@ class Reader:
 
     def apply(self, node: Node, function: Term, *args: Term) -> Term:
         for arg in args:
-            on_vectors = isinstance(function.sort, tuple) and function.sort[0] == VECTOR
-            function = self.make(
-                node, "app", function, terms.ORIGIN if on_vectors and arg is ZERO else arg
-            )
+            function = self.make(node, "app", function, arg)
         return function
 
     def _read_index(self, node: Node) -> Term:
@@ -243,8 +240,6 @@ class Reader:
             return self.build(node, _SHORT[name][1], *args)
         if name == "norm" and args[1:] == [number(2)]:
             args.pop()
-        if name in ("grad", "proj") and args[1:] == [ZERO] and args[0].sort[0] == VECTOR:
-            args[1] = terms.ORIGIN
         if name in _PLAIN:
             return self.make(node, name, *args)
         if name in {*RESERVED, *_SHORT, *_BINDERS}:

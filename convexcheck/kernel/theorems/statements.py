@@ -14,6 +14,7 @@ from convexcheck.kernel.theorems.defined import meaning
 from convexcheck.kernel.theorems.formulas import NOW, RESERVED, Reader
 from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, PROP, REAL, VECTOR, Sort, Term, make
 
+MAX_OBJECTS = 40
 NAME = r"[^\W\d]\w*"
 # Each noun's sort, and what it assumes of its object, which is called `it`.
 _NOUNS: dict[str, tuple[Sort, str]] = {
@@ -124,6 +125,8 @@ class Statement:
         return statement
 
     def _declare_one(self, name: str, kind: str) -> Statement:
+        if len(self.variables) >= MAX_OBJECTS:
+            raise BadInput(f"a theorem has at most {MAX_OBJECTS} objects; split it up")
         sequence, adjectives, noun = kind_words(kind)
         sort, implied = _NOUNS[noun]
         sort = (INTEGER, sort) if sequence else sort

@@ -57,7 +57,7 @@ SIGNATURES: list[tuple[str, tuple[Sort, ...], Sort]] = [
 ]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Term:
     """Built only by the functions of this module, which check sorts."""
 
@@ -74,22 +74,31 @@ class Term:
     def mentions(self, variable: Term) -> bool:
         return self is variable or variable in self.free
 
+    def __repr__(self) -> str:
+        return f"{self.op}{self.args}" if self.args or self.data is None else str(self.data)
+
 
 @cache
 def _intern(op: str, args: tuple[Term, ...], sort: Sort, data: Any) -> Term:
-    size = 1 + sum(arg.size for arg in args)
-    depth = 1 + max((arg.depth for arg in args), default=0)
-    if size > MAX_SIZE or depth > MAX_DEPTH:
+    size, depth, loose, free = 1, 0, 0, frozenset[Term]()
+    coarse, fine = ([each] for each in _hashes(f"{op} {data}"))
+    for arg in args:
+        size, depth, loose = size + arg.size, max(depth, arg.depth), max(loose, arg.loose)
+        own = frozenset([arg]) if arg.op == "var" else arg.free
+        free = free if own <= free else free | own if free else own
+        coarse.append(arg.order[0])
+        fine.append(arg.order[1])
+    if size > MAX_SIZE or depth >= MAX_DEPTH:
         raise Rejected(f"a term has more than {MAX_SIZE} symbols or {MAX_DEPTH} levels")
-    free = frozenset(arg for arg in args if arg.op == "var").union(*(arg.free for arg in args))
-    loose = data + 1 if op == "bound" else max((arg.loose for arg in args), default=0)
-    # The variables #0, #1, ... stand in for bound ones, so their numbers only break ties.
-    label = f"{op} {data}"
-    order = (
-        hash((crc32(label.partition("#")[0].encode()), *(arg.order[0] for arg in args))),
-        hash((crc32(label.encode()), *(arg.order[1] for arg in args))),
-    )
-    return Term(op, args, sort, data, free, max(0, loose - (op == "lambda")), size, depth, order)
+    loose = data + 1 if op == "bound" else max(0, loose - (op == "lambda"))
+    order = hash(tuple(coarse)), hash(tuple(fine))
+    return Term(op, args, sort, data, free, loose, size, depth + 1, order)
+
+
+@cache
+def _hashes(label: str) -> tuple[int, int]:
+    """The variables #0, #1, ... stand in for bound ones, so their numbers only break ties."""
+    return crc32(label.partition("#")[0].encode()), crc32(label.encode())
 
 
 def fits(sort: Sort, wanted: Sort) -> bool:
@@ -121,7 +130,7 @@ def _sort_of(op: str, sorts: tuple[Sort, ...]) -> Sort:
 @cache
 def make(op: str, *args: Term) -> Term:
     """Apply an operation. Applied lambdas and double negations are reduced at once."""
-    sort = _sort_of(op, tuple(arg.sort for arg in args))
+    sort = _sort_of(op, tuple([arg.sort for arg in args]))
     if op == "app" and args[0].op == "lambda":
         return _plug(args[0].args[0], args[1], 0)
     if op == "not" and args[0].op == "not":
@@ -163,7 +172,7 @@ def _lambda(sort: Sort, body: Term) -> Term:
 def _rebuild(term: Term, change: Callable[[Term, int], Term], depth: int) -> Term:
     if term.op == "lambda":
         return _lambda(term.data, change(term.args[0], depth + 1))
-    return make(term.op, *(change(arg, depth) for arg in term.args))
+    return make(term.op, *[change(arg, depth) for arg in term.args])
 
 
 @cache
@@ -263,14 +272,14 @@ def in_range(index: Term, length: Term) -> list[Term]:
 
 
 def subterms(terms: Iterable[Term]) -> list[Term]:
-    """The subterms that make sense alone, as they refer to no enclosing lambda; inner ones first."""
+    """The subterms that refer to no enclosing lambda, inner ones first."""
     seen: dict[Term, None] = {}
 
     def visit(term: Term) -> None:
-        if term not in seen:
-            for arg in term.args:
+        for arg in term.args:
+            if arg not in seen:
                 visit(arg)
-            seen[term] = None
+        seen[term] = None
 
     for term in terms:
         visit(term)

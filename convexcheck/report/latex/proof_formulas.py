@@ -47,7 +47,7 @@ class Printer:
     """`declared` names are the user's, whatever else they may mean."""
 
     def __init__(self, declared: Sequence[str]) -> None:
-        self.declared, self.notation = set(declared), Notation(declared)
+        self.declared, self.notation = declared, Notation(declared)
 
     def __call__(self, text: str) -> str:
         return pieces.sized(self.piece(parse(text)).tex)
@@ -114,8 +114,9 @@ class Printer:
     def _index(self, node: Node) -> Piece:
         base, *inside = node.children
         if (base.kind, base.value) != ("name", "E"):
-            subscripts = [piece.tex for piece in self._all(inside)]
-            return pieces.subscripted(self.piece(base), subscripts)
+            head, (first, *rest) = self.piece(base), self._all(inside)
+            head = pieces.subscripted(head, [first.tex])
+            return pieces.applied(head.tex, *rest) if rest else head  # f[i, x] is f[i] at x
         parts = inside[0].children if inside[0].kind == "or" else inside
         body = r" \mid ".join(piece.tex for piece in self._all(parts))
         return Piece(r"\mathbb{E}" + fenced(body, "[", "]"))

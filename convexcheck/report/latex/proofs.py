@@ -1,4 +1,4 @@
-"""Checked proofs as theorems with aligned chains. Each reason is read from the step's certificate."""
+"""Checked proofs as theorems with aligned chains. Each reason is read from a certificate."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class _Writer:
     def __init__(self, theorem: TheoremOutcome) -> None:
         self.theorem, self.outcomes = theorem, {each.step: each for each in theorem.steps}
         statements = [step.after or step.statement for step in self.outcomes]
-        self.tex = Printer([name for statement in statements for name in statement.names])
+        self.tex = Printer([name for each in statements for name in each.names])
 
     def blocks(self) -> Iterator[str]:
         block, steps = self.theorem.block, self.theorem.steps
@@ -115,7 +115,8 @@ class _Writer:
                 yield from self._proof(item)
                 yield r"\par"
             elif item.link is None:
-                yield f"We have {self._tag(item.label)}${self.tex(item.text)}$ ({self._reason(item)})."
+                claim = f"{self._tag(item.label)}${self.tex(item.text)}$"
+                yield f"We have {claim} ({self._reason(item)})."
                 yield "Fix such a choice." * (item.kind == "obtain")
             elif item.opens:
                 yield f"We have {self._tag(item.label)}".strip()
