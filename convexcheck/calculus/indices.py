@@ -27,6 +27,12 @@ def body_of(loop: Any) -> Any:
     return kind(loop.function, *loop.limits[:-1]) if len(loop.limits) > 1 else loop.function
 
 
+def unmasked(body: Any) -> Any:
+    """The body of a Largest, without the -oo that it has at entries which are left out."""
+    masked = isinstance(body, sp.Piecewise) and body.args[-1].expr == -sp.oo and len(body.args) == 2
+    return body.args[0].expr if masked else body
+
+
 def total(body: Any, index: Any, size: Any, free: frozenset[Any] = frozenset()) -> Any:
     """The sum over an index, with Kronecker deltas contracted and constant factors outside.
 

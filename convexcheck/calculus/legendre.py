@@ -142,11 +142,7 @@ def _transformed(
     names, back = stand_ins((slope - y).free_symbols - {x}, at_y)
     own, _ = stand_ins([x], at_x)
     names, (unknown,) = names | own, own[x].free_symbols
-    try:
-        equation = (slope - y).xreplace(names)
-        solved = sp.solve(equation, unknown, check=False, simplify=False) if is_small(slope) else []
-    except NotImplementedError:
-        solved = []
+    solved = _solutions((slope - y).xreplace(names), unknown)
     samples = list(_samples(at_x, x, slope))
     for solution in (own[x].xreplace({unknown: root}) for root in solved):
         place = solution.xreplace(back)
@@ -161,6 +157,17 @@ def _transformed(
             shortest = (_shortest(form.xreplace(back), at_y) for form in dict.fromkeys(forms))
             return min(shortest, key=sp.count_ops)
     raise NoClosedForm(f"the equation {slope} = {y} has no solution in closed form that was found")
+
+
+def _solutions(equation: Any, x: Any) -> list[Any]:
+    """SymPy is not asked about roots of x beside exponentials, on which it spends minutes."""
+    rooted = any(p.base.has(x) and not p.exp.is_Integer for p in equation.atoms(sp.Pow))
+    if not is_small(equation) or (rooted and any(f.has(x) for f in equation.atoms(sp.Function))):
+        return []
+    try:
+        return list(sp.solve(equation, x, check=False, simplify=False, quartics=False))
+    except NotImplementedError:
+        return []
 
 
 def _samples(facts: Facts, x: Any, slope: Any) -> Iterator[dict[Any, Any]]:

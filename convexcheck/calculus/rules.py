@@ -23,6 +23,7 @@ from convexcheck.calculus.indices import (
     leaves,
     range_of,
     total,
+    unmasked,
 )
 from convexcheck.calculus.joins import contact
 
@@ -256,12 +257,12 @@ class Differentiator:
 
     def largest(self, expr: Largest, place: Place) -> Any:
         if expr not in self.maximisers:
-            self.maximisers[expr] = self.indexed("top", expr, place.ranges, integer=True)
+            self.maximisers[expr] = self.indexed("j_star", expr, place.ranges, integer=True)
         top = self.maximisers[expr]
         best = expr.body.subs(expr.index, top)
         alone = sp.Eq(expr.index, top) | sp.Lt(expr.body, best, evaluate=False)
         self.require(every(expr.index, expr.size, alone), place)
-        return self.derivative(best, place)
+        return self.derivative(unmasked(best), place)
 
     def supremum(self, expr: Supremum, place: Place) -> Any:
         body, over, condition = expr.args

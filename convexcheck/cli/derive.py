@@ -48,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
     function, given = options.function_of(args), _values(args.at)
     job = Job(partial(_derive, function, given, args.latex is not None), args.timeout)
     result = run_job(job)
-    found: dict[str, _Part] = (result.so_far or {}) if isinstance(result, Lost) else result
+    last = result.so_far if isinstance(result, Lost) else result
+    found: dict[str, _Part] = last if isinstance(last, dict) else {}  # `decide` leaves word too
     missing = _Part(result.reason if isinstance(result, Lost) else "")
     parts = {key: found.get(key, missing) for key in _PARTS}
     blocks = [block for key in ("loss", *_PARTS) for block in found.get(key, missing).latex]

@@ -15,6 +15,7 @@ from convexcheck.calculus.line import interval
 from convexcheck.calculus.values import Array
 from convexcheck.kernel import terms
 from convexcheck.kernel.subgradients.kinks import Form, Kink, kinks_of
+from convexcheck.kernel.subgradients.model import Tie
 from convexcheck.report.vectors import readable, written
 from convexcheck.subdiff.blocks import Block, ByRules
 from convexcheck.subdiff.cases import Case
@@ -56,7 +57,7 @@ def _rounded(number: Any) -> Any:
 class Active:
     """A kink of the formula at the point, its value, and its parts that attain that."""
 
-    rule: str  # maximum, absolute value, norm or branches
+    rule: str  # maximum (a min too), absolute value, norm or branches
     kink: Any
     value: Any
     parts: tuple[Any, ...]
@@ -78,6 +79,16 @@ class Summary:
         self.rays: list[Vector] | None = None
         with suppress(NoClosedForm):
             self.vertices, self.rays = found.vertices(), found.rays()
+
+    def _formula(self, term: terms.Term) -> Any:
+        """The kernel writes min(a, b) as -max(-a, -b), which this undoes."""
+
+        def is_negated(part: Any) -> bool:
+            return part.func is sp.Max and all(a.could_extract_minus_sign() for a in part.args)
+
+        return self.names(term).replace(
+            is_negated, lambda part: -sp.Min(*(-a for a in part.args), evaluate=False)
+        )
 
     def _array(self, array: Array) -> Any:
         return list(map(self._array, array)) if isinstance(array, list) else self.names(array)
@@ -167,17 +178,15 @@ class Summary:
             return []
         tests = [model.jet(border.test.args[0]).local for border in model.borders]
         live = set(terms.subterms(model.local, *tests))
+        return [self._active(tie) for tie in model.ties if model.jet(tie.term).local in live]
+
+    def _active(self, tie: Tie) -> Active:
+        kink = self._formula(tie.term)
+        side = -1 if kink.is_Mul and tie.term.op == "max" else 1  # a min, as it was written
         rules = {"abs": "absolute value", "rpow": "norm", "if": "branches"}
-        return [
-            Active(
-                rules.get(tie.term.op, "maximum"),
-                self.names(tie.term),
-                shown(real(tie.value)),
-                tuple(map(self.names, tie.active)),
-            )
-            for tie in model.ties
-            if model.jet(tie.term).local in live
-        ]
+        parts = tuple(side * self._formula(part) for part in tie.active)
+        value = side * shown(real(tie.value))
+        return Active(rules.get(tie.term.op, "maximum"), side * kink, value, parts)
 
     @property
     def borders(self) -> list[Any]:
@@ -189,7 +198,7 @@ class Summary:
     def closed_forms(self) -> list[tuple[Any, Any]]:
         """Each sup that has a closed form, and that."""
         suprema = self.found.model.lowering.suprema if self.found.model else {}
-        return [(self.names(a), self.names(b)) for a, b in suprema.items() if a is not b]
+        return [(self._formula(a), self._formula(b)) for a, b in suprema.items() if a is not b]
 
 
 def _plus(parts: list[Any]) -> Any:

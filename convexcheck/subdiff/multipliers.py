@@ -14,7 +14,7 @@ import sympy as sp
 from convexcheck.bridges.sympy_nodes import Every, Largest, Supremum, Total
 from convexcheck.calculus.errors import NoClosedForm
 from convexcheck.calculus.facts import related
-from convexcheck.calculus.indices import Range, powers_of, total
+from convexcheck.calculus.indices import Range, powers_of, total, unmasked
 from convexcheck.calculus.joins import contact
 from convexcheck.calculus.norms import dual_order
 from convexcheck.calculus.rules import Differentiator, Place
@@ -114,7 +114,7 @@ class Subdifferentiator(Differentiator):
 
     def largest(self, expr: Largest, place: Place) -> Any:
         inner = replace(place, ranges=(*place.ranges, (expr.index, expr.size)))
-        body, masked = expr.body, isinstance(expr.body, sp.Piecewise) and expr.body.has(-sp.oo)
+        body = expr.body
         if (kink := self._met(expr, place)) is None:
             share = self._share("p", sp.Tuple(body, expr.index), inner.ranges)
             other = self.names.index()
@@ -122,7 +122,7 @@ class Subdifferentiator(Differentiator):
             joint = sp.Eq(total(share, expr.index, expr.size), 1, evaluate=False)
             weight = Multiplier(share, _if_active(body, whole))
             kink = self._new(Kink("Danskin", expr, (weight,), joint))
-        slope = self.chain(kink.multipliers[0].symbol, body.args[0].expr if masked else body, inner)
+        slope = self.chain(kink.multipliers[0].symbol, unmasked(body), inner)
         return total(slope, expr.index, expr.size, self.free)
 
     def supremum(self, expr: Supremum, place: Place) -> Any:

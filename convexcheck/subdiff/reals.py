@@ -7,9 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import sympy as sp
 from flint import ctx, fmpq, fmpq_mat
 
 from convexcheck.bridges.sympy import rational, to_sympy
+from convexcheck.calculus.norms import reduced
 from convexcheck.calculus.tidy import tidy
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
@@ -90,7 +92,10 @@ def term_of(number: Real) -> Term:
 def sympy_of(number: Real) -> Any:
     if not isinstance(number, Irrational):
         return rational(fmpq(number))
-    return tidy(to_sympy(number.term)) if _is_short(number.term) else to_sympy(number.term)
+    found = to_sympy(number.term)
+    if not _is_short(number.term):
+        return found
+    return min(tidy(found), reduced(found), key=sp.count_ops)
 
 
 def raised(number: Real, exponent: fmpq) -> Real:

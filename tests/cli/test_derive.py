@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from convexcheck.verify.outcome import Outcome
+from convexcheck.verify.workers import Lost
+
 
 def test_a_tie_of_three(cli, snapshot):
     run = cli("derive", "max(x, y, x*y)", "--at", "x=1", "--at", "y=1")
@@ -36,9 +39,15 @@ def test_what_cannot_be_derived_is_unknown_and_the_rest_is_printed(cli):
     assert "Hessian  unknown: " in run.out and "{log(2)}" in run.out
 
 
-def test_the_time_limit(cli):
-    run = cli("derive", "abs(x)", "--timeout", "1e-6", "--json")
-    assert run.code == 3 and "hessian" in json.loads(run.out)["unknown"]
+@pytest.mark.parametrize("so_far", [None, Outcome("unknown")])
+def test_a_worker_that_is_stopped_leaves_every_part_unknown(cli, monkeypatch, so_far):
+    monkeypatch.setattr("convexcheck.cli.derive.run_job", lambda job: Lost("late", 1, so_far))
+    run = cli("derive", "abs(x)", "--json")
+    unknown = json.loads(run.out)["unknown"]
+    assert (run.code, unknown) == (
+        3,
+        dict.fromkeys(["gradient", "hessian", "subdifferential"], "late"),
+    )
 
 
 def test_latex(cli, tmp_path):

@@ -97,6 +97,10 @@ def test_a_function_that_is_not_convex_says_so():
     assert "not convex, so this is Clarke's set" in repr(S)
 
 
+def test_a_min_is_shown_as_it_was_written():
+    assert "min(x, y) = 1, attained by x, y" in repr(cc.Loss("min(x, y)").subdifferential([1, 1]))
+
+
 def test_convexity_is_decided_for_the_values_of_the_params():
     loss = cc.Loss("a*abs(x)", ["x"])
     assert [loss.subdifferential(x=0, a=a).kind for a in (1, -1)] == ["subdifferential", "clarke"]

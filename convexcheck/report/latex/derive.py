@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import sympy as sp
+from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 
 from convexcheck.bridges.sympy_nodes import Supremum
 from convexcheck.calculus.derivatives import Derivative, Piece
@@ -89,7 +90,7 @@ def derivative_blocks(page: Page, derivative: Derivative) -> list[str]:
         *first, last = [e for xs, value in pairs for e in _equations(page, derivative, value, xs)]
         parts = [f"Inside the domain of ${page.f}${page.where(stated_region(derivative))},"]
         parts += [*(display(f"{equation},") for equation in first), display(f"{last}.")]
-        if any(value.has(sp.MatrixSymbol) and value.has(sp.Lambda) for _, value in pairs):
+        if any(value.has(ElementwiseApplyFunction) for _, value in pairs):
             parts.append("Functions of a vector act entry by entry.")
     for maximum, place in derivative.maximisers.items():
         names = ", ".join(map(page.tex, place if isinstance(maximum, Supremum) else [place]))

@@ -63,14 +63,17 @@ def _reasons(page: Page, summary: Summary) -> str:
     found = summary.found
     if found.model is None:
         return prose(DERIVATION, f"The set lies between the one-sided derivatives of ${page.f}$.")
-    rows = [f"${page.tex(a)} = {page.tex(b)}$." for a, b in summary.closed_forms]
+    rows = [f"In closed form, ${page.tex(a)} = {page.tex(b)}$." for a, b in summary.closed_forms]
     rows += [_active(page, kink) for kink in summary.active]
     rows += [f"${page.tex(b)}$ holds with no slack, and adds its normals." for b in summary.borders]
     if not rows:
         return prose(DERIVATION, f"No kink counts here, so ${page.f}$ is differentiable.")
     rows[MAX_ITEMS:] = [f"And {len(rows) - MAX_ITEMS} more."] * (len(rows) > MAX_ITEMS)
     if all(part.orientation for part in found.model.parts):
-        rule = "Linked kinks bend the same way, so the sum and chain rules are exact. They give"
+        rule = (
+            "Kinks that share a coordinate are all convex or all concave, so the sum rule and the"
+            " chain rule are exact. They give"
+        )
     elif found.exact:
         rule = "Kinks may cancel here. The pieces that prevail on an open set nearby give"
     else:
@@ -88,7 +91,7 @@ def _active(page: Page, kink: Active) -> str:
         "norm": "so its slopes are the image of the dual norm's unit ball.",
         "branches": f"where the branches {parts} meet.",
     }
-    return f"${page.tex(kink.kink)} = {page.tex(kink.value)}$, {rest[kink.rule]}"
+    return f"We have ${page.tex(kink.kink)} = {page.tex(kink.value)}$, {rest[kink.rule]}"
 
 
 def cases_blocks(page: Page, found: Symbolic, convexity: str) -> list[str]:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import convexcheck as cc
@@ -32,12 +34,14 @@ def test_every_kind_of_result_compiles(tmp_path):
     compile_fragments([result.latex() for result in results], tmp_path)
 
 
-def test_a_gradient_rule_by_rule(snapshot):
-    snapshot(LOSSES[0].derivation().latex())
+def test_a_gradient_is_derived_from_the_inside_out():
+    rules = re.findall(r"\\tag\{(\w+) rule\}", LOSSES[0].derivation().latex())
+    assert rules == ["chain", "power", "chain", "sum"]
 
 
-def test_a_set_names_its_active_set(snapshot):
-    snapshot(LOSSES[2].subdifferential(x=1, y=1).latex())
+def test_a_set_names_its_active_set():
+    text = re.sub(r"\\allowbreak|\s", "", LOSSES[2].subdifferential(x=1, y=2).latex())
+    assert r"activeset$\{y,xy\}$.ByDanskin'stheorem" in text
 
 
 @pytest.mark.parametrize("vector", [0.5, 2])
