@@ -81,7 +81,10 @@ def _comparison(relation: Callable[[Array, Array], Array]) -> Rule:
 
 def _connective(idle: float) -> Rule:
     def value(*tests: Array) -> Array:
-        return reduce(lambda a, b: np.where(a == idle, b, a), tests, np.float64(idle))
+        found: Array = np.asarray(idle, dtype=float)
+        for test in tests:
+            found = np.where(found == idle, test, found)
+        return found
 
     return Rule(value, _flat)
 

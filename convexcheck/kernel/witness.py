@@ -1,6 +1,6 @@
 """Confirm a counterexample from the definition of the claim, in exact and ball arithmetic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -85,7 +85,9 @@ def confirm(
     return violation
 
 
-def _violation(claim: Claim, written: WrittenOut, points: list[Point], t: fmpq | None) -> Violation:
+def _violation(
+    claim: Claim, written: WrittenOut, points: Sequence[Point], t: fmpq | None
+) -> Violation:
     ends = list(map(Evaluation, points))
     values = [_value(written, end) for end in ends]
     if any(value is None for value in values):
