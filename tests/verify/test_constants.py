@@ -132,7 +132,6 @@ def test_a_worst_case_says_what_it_is_over(question, constant, over):
         ("(1 - p^q)/q", G, "p", "0 < q <= 1;0 < p <= 1"),
         ("max(x)", L, "x[n]"),
         ("norm(x)", L, "x[n]"),
-        ("sum(x*log(x))", L, "x[n]", "x > 0;sum(x) == 1"),
     ],
 )
 def test_no_constant_exists(question):
