@@ -38,9 +38,9 @@ def process_usage(command, codes=(0,)):
     return Usage(used.ru_utime + used.ru_stime, wall, megabytes, text)
 
 
-def compare_processes(*commands, repeats=7):
+def compare_processes(*commands, repeats=7, codes=(0,)):
     """The median usage of each command. They run in turn, after one run each to warm the caches."""
-    rounds = [[process_usage(command) for command in commands] for _ in range(repeats + 1)]
+    rounds = [[process_usage(command, codes) for command in commands] for _ in range(repeats + 1)]
     return [
         Usage(
             statistics.median(run.cpu for run in runs),

@@ -101,7 +101,8 @@ SPELLINGS = {
         "tanh(a)": "sinh({a})/cosh({a})", "logsumexp(a)": "log(sum(exp({a})))",
     }),
     "with abs": _by_rules({
-        "max(a, b)": "({a} + {b} + abs({a} - {b}))/2", "min(a, b)": "({a} + {b} - abs({a} - {b}))/2",
+        "max(a, b)": "({a} + {b} + abs({a} - {b}))/2",
+        "min(a, b)": "({a} + {b} - abs({a} - {b}))/2",
         "relu(a)": "({a} + abs({a}))/2",
     }),
     "with max": _by_rules({"abs(a)": "max({a}, -{a})", "min(a, b)": "-max(-{a}, -{b})"}),
