@@ -46,6 +46,10 @@ OTHERS = [
     (("norm(x)^2/2 if norm(x) <= 1 else norm(x) - 1/2", ("x[n]",)), "smooth(1)"),
     (('sup(u*x - u^2, over="u", where=["0 <= u <= 1"])', ("x",)), "convex"),
     (("mean((A@w - b)^2) + lam*norm(w)^2", ("w[n]",), ("A[m,n]", "b[m]"), ("lam > 0",)), "convex"),
+    (("sum(x*log(x))", ("x[n]",), (), ("sum(x) == 1",)), "strongly_convex(1)"),
+    (("norm(x, 4)^2/2", ("x[n]",)), "smooth(3, norm=4)"),
+    (("dot(x, a)", ("x[n]",), ("a[n]",)), "f <= norm(x, 3)*norm(a, 3/2)"),
+    (("-sum(sqrt(x))^2", ("x[n]",)), "convex"),
     (LOGSUMEXP, "smooth(?)"),
     *(("logistic", claim) for claim in ("smooth(?)", "lipschitz(?)", "strongly_convex(?)")),
     *(("hinge", c) for c in ("smooth(?)", "smooth(3)", "calibrated", "bounds_zero_one")),
@@ -175,14 +179,15 @@ def test_the_standard_proofs_take_at_most_ten_lines(tmp_path):
     assert not any("machine" in proof or "certificate" in proof for proof in proofs)
     # TeX counts a display as three lines of its paragraph, whatever it holds; we count its rows.
     counted = (
-        "\\noindent\\emph{{Proof.}} {}\\hfill$\\square$\\par\\typeout{{LINES \\the\\prevgraf}}\n"
+        "\\noindent\\emph{{Proof.}} {}\\hfill$\\square$\\par"
+        "\\count255=\\prevgraf\\typeout{{LINES \\the\\count255}}\n"
     )
     log = compile_fragments([counted.format(p.replace(r"\qedhere", "")) for p in proofs], tmp_path)
     lines = [
         int(count) - 2 * len(re.findall(r"\\\[ |\\begin\{align", proof)) + proof.count("\\\\")
         for count, proof in zip(re.findall(r"^LINES (\d+)", log, re.MULTILINE), proofs, strict=True)
     ]
-    assert max(lines) <= 10, dict(zip(cases, lines, strict=True))
+    assert 2 <= min(lines) <= max(lines) <= 10, dict(zip(cases, lines, strict=True))
 
 
 @needs_tex

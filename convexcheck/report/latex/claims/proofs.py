@@ -40,7 +40,8 @@ def by_machine(write: Writer) -> str:
 def _told(write: Writer, statement: Statement, proof: Any) -> list[str]:
     derivation: Derivation = replay(statement, proof).detail
     write = write.afresh()
-    write.keep_as_written(derivation.problem.space.unroll)
+    stated = filter(None, (statement.claim.constant, statement.claim.comparison))
+    write.keep_as_written(derivation.problem.space.unroll, *stated)
     if statement.claim.constant is not None:
         write.constant = derivation.problem.stated
     with suppress(TooLong, TooLarge):

@@ -31,6 +31,7 @@ from convexcheck.report.latex.claims.inequality import (
 )
 from convexcheck.report.latex.claims.writer import Writer, bulk, within
 from convexcheck.report.latex.layout import items, listed
+from convexcheck.report.latex.of_terms import factors
 from convexcheck.report.latex.pieces import ATOM, SUM, Piece
 
 Rule = dict[str, Any]
@@ -130,7 +131,7 @@ def _reduced(write: Writer, goal: Inequality, lemma: Inequality) -> list[str]:
         inner.notation.abbreviations[name] = Piece(
             goal.subject, SUM if " " in goal.subject else ATOM
         )
-        told = f"It is enough that ${letter} = {inner(name / ratio)} {lemma.sign}$."
+        told = f"It is enough that ${letter} = {inner(name * _inverse(ratio))} {lemma.sign}$."
     else:
         inner.notation.abbreviations[name] = Piece(letter)
         told = (
@@ -138,6 +139,12 @@ def _reduced(write: Writer, goal: Inequality, lemma: Inequality) -> list[str]:
             f"so it is enough that ${letter} {lemma.sign}$."
         )
     return [named, told, *argue(inner, replace(lemma, subject=letter))]
+
+
+def _inverse(product: Term) -> Term:
+    """Factor by factor, so that no fraction is stacked on another."""
+    parts = factors(product)
+    return terms.mul(*(f.args[0] ** -f.data if f.op == "pow" else 1 / f for f in parts))
 
 
 def _cases(cell: Cell, proof: Any, path: list[Term]) -> Iterator[tuple[list[Term], Cell, Any]]:

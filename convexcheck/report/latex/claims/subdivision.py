@@ -24,16 +24,28 @@ def _leaves(proof: Proof) -> Iterator[Proof]:
         yield from _leaves(proof["no"])
 
 
+def _parts(proof: Any) -> int:
+    """How many parts the subdivisions anywhere in a proof have."""
+    if isinstance(proof, list):
+        return sum(map(_parts, proof))
+    if not isinstance(proof, dict):
+        return 0
+    if proof["rule"] == "boxes":
+        return (len(proof["cuts"]) + 1) // 2
+    cases = len(list(_leaves(proof)))
+    return cases if cases > _MOST_CASES else _parts(list(proof.values()))
+
+
 def told(write: Writer, cell: Cell, proof: dict[str, Any]) -> str:
-    """The sentence, or nothing if the proof does not start with a subdivision."""
+    """The sentence, or nothing if the proof does without subdivision."""
     if proof["rule"] == "boxes":
         return _boxes(write, cell, proof)
-    if (count := len(list(_leaves(proof)))) > _MOST_CASES:
-        return (
-            f"This is checked by machine, in exact arithmetic, on each of {count} parts of its "
-            f"range, which {write.certificate} lists."
-        )
-    return ""
+    if (count := _parts(proof)) < 2:
+        return ""
+    return (
+        f"This is checked by machine, in rigorous arithmetic on {count} parts of the range, "
+        f"which {write.certificate} lists."
+    )
 
 
 def _boxes(write: Writer, cell: Cell, proof: dict[str, Any]) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container
 from copy import copy
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from fractions import Fraction
 
 from flint import fmpq
 
@@ -13,7 +15,7 @@ from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.expr import Expr, walk
 from convexcheck.kernel.functions import PRIMITIVES
 from convexcheck.kernel.identities import equal
-from convexcheck.kernel.intervals import Interval
+from convexcheck.kernel.intervals import End, Infinity, Interval
 from convexcheck.kernel.lines import Lines, direction
 from convexcheck.kernel.lower import Lowering
 from convexcheck.kernel.statement import Function
@@ -26,6 +28,7 @@ from convexcheck.report.latex.measure import width
 from convexcheck.report.latex.pieces import Piece
 
 _MOST_NODES, _MOST_CHARACTERS = 600, 12_000  # of one printed term, and of all those of a proof
+_SHORT_BITS, _DIGITS = 24, 5  # a longer end of a range is rounded outward
 _WIDE, _WORTH_A_NAME = 24.0, 4.5  # ems
 
 
@@ -119,15 +122,15 @@ class Writer:
         found = self.notation.spellings[name] = self.notation.fresh(*wishes)
         return found
 
-    def keep_as_written(self, unroll: bool) -> None:
+    def keep_as_written(self, unroll: bool, *others: Expr) -> None:
         """Print a norm, a sigmoid and the like by name, though the kernel has unfolded them."""
         lowering = Lowering(unroll=unroll)
-        for part in walk(self.function.expr):
+        for part in walk(self.function.expr, *others):
             named = part.op == "matmul" or (part.op == "call" and part.data not in PRIMITIVES)
             closed = not part.shape and all(name.role != "bound" for name in part.names)
-            if named and closed and part.varies and bulk(part) < 30:
+            if named and closed and part.names and bulk(part) < 30:
                 term = lowering.whole(part)
-                if term.op != "sym":
+                if term.op not in ("sym", "num"):
                     piece = self.notation.abbreviations.setdefault(term, self.notation.piece(part))
                 if part.data == "norm" and term.op == "rpow" and term.args[1] is terms.HALF:
                     self.notation.abbreviations[term.args[0]] = pieces.power(piece, Piece("2"))
@@ -195,7 +198,9 @@ class Writer:
             if not gains:
                 break
             definitions.append(max(gains, key=gains.__getitem__))
-            name = self.notation.fresh("A", "B", "C", "D", "S")
+            unused = [letter for letter in "ABCDSTUV" if not self._printed[letter]]
+            name = self.notation.fresh(*unused or "A")
+            self._printed[name] += 1
             self.notation.abbreviations[definitions[-1]] = Piece(name)
         equations = []
         for part in sorted(definitions, key=bulk):
@@ -225,12 +230,18 @@ def tupled(parts: list[str]) -> str:
 
 
 def within(subject: str, side: Interval) -> str:
-    """That something lies in an interval, or nothing if that has no short ends."""
-    low, high = (
-        pieces.number(end).tex if isinstance(end, fmpq) and end.height_bits() < 24 else ""
-        for end in (side.low, side.high)
-    )
+    """That something lies in an interval, or nothing if that is the whole line."""
+    low, high = _end(side.low, ROUND_FLOOR), _end(side.high, ROUND_CEILING)
     above, below = ("<" if is_open else r"\le" for is_open in (side.low_open, side.high_open))
     if low and not high:
         return f"{subject} > {low}" if side.low_open else rf"{subject} \ge {low}"
     return f"{low} {above} " * bool(low) + f"{subject} {below} {high}" if high else ""
+
+
+def _end(end: End, outward: str) -> str:
+    if isinstance(end, Infinity):
+        return ""
+    if end.height_bits() < _SHORT_BITS:
+        return pieces.number(end).tex
+    rounded = Context(_DIGITS, outward).divide(int(end.p), int(end.q))
+    return pieces.number(Fraction(rounded), point=True).tex
