@@ -100,7 +100,8 @@ def _planned(write: Writer, problem: Problem, plan: Step, uses: list[Shown | Bou
             then = [after for after in uses[:1] if isinstance(after, Shown)]
             if use.goal.term is problem.term and list(use.goal.lines.conditions) == plan["set"]:
                 nodes.append(use)
-                targets += then
+                loose = problem.claim.kind == "smooth" and use.bound is ZERO  # 0 is within any L
+                targets += [] if loose else then
             elif not is_flat(use):
                 found += bounds.tell(write, [use])
                 found += [sentence for each in then for sentence in reaches(write, each)]
