@@ -29,7 +29,7 @@ OFFSETS = ((-1, 1), (0, 2), (-2, 0), (-1, 3), (-3, 1), (-999, 1001), (-1001, 999
 _DECADES = (0, 1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 24, 40, 70, 130)
 _MILD_PRECISIONS = (128, 640)
 _MILD_ARGUMENT = 10**99
-_MAX_GRADIENT = 8  # in more dimensions, a chord is quicker to check than two gradients
+MAX_GRADIENT = 8  # in more dimensions, a chord is quicker to check than two gradients
 
 
 class OutOfTime(Exception):
@@ -214,7 +214,7 @@ class Judge:
         if space.claim.kind != "smooth":
             yield chord if space.claim.kind in gauge.CONVEXITY else plain
             return
-        if space.n <= _MAX_GRADIENT:
+        if space.n <= MAX_GRADIENT:
             yield plain
         yield chord
 

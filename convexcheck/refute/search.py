@@ -12,6 +12,7 @@ from convexcheck.kernel.errors import Rejected, Undecided
 from convexcheck.kernel.statement import Statement
 from convexcheck.refute.exact import OutOfTime, keep_to
 from convexcheck.refute.hunt import Finds, Hunt
+from convexcheck.refute.padding import miniature, padded
 from convexcheck.refute.shrink import shrunk
 from convexcheck.refute.space import Setting, Space, large_settings, small_settings
 from convexcheck.refute.uniform import uniform_witness
@@ -42,6 +43,10 @@ def refute(
         return Search(None, 0, exhausted=True)
     plan, witness, exhausted = _Plan(statement, deadline), None, False
     with np.errstate(all="ignore"), suppress(OutOfTime):
+        if small := miniature(statement):
+            search = refute(small, deadline)
+            if search.witness and (witness := padded(statement, search.witness, deadline)):
+                return Search(witness, search.points)
         for hunt, finds in plan.searches(hints):
             # A sup has no value in floats, and a large size can be too much to write out.
             with suppress(Rejected, Undecided, RecursionError):

@@ -18,7 +18,7 @@ from convexcheck.verify.workers import checkpoint, describe
 
 # The shares of the time limit that the prover and the refuter get in each round. Most true claims
 # are proved in the first, before NumPy is loaded; most false ones are refuted in it.
-_ROUNDS = ((0.02, 0.1), (0.15, 0.15), (0.5, 1.0))
+_ROUNDS = ((0.04, 0.1), (0.15, 0.15), (0.5, 1.0))
 _PROVER_ALONE = 0.9  # the rest is for the refuter to look where the proof then sticks
 _REWORDING = 0.4
 

@@ -107,9 +107,8 @@ def main():
             if a is not None
         ]
         right, median = sum(ok for ok, _ in answered), statistics.median(t for _, t in answered)
-        print(
-            f"{name:12}{right:8}{len(answered) - right:7}{len(claims) - len(answered):11}{1000 * median:11.1f}"
-        )
+        wrong, silent = len(answered) - right, len(claims) - len(answered)
+        print(f"{name:12}{right:8}{wrong:7}{silent:11}{1000 * median:11.1f}")
     pairs = zip(results["convexcheck"], results["SymPy"], strict=True)
     both = [(ours, theirs) for (a, ours), (b, theirs) in pairs if None not in (a, b)]
     ours, theirs = map(statistics.median, zip(*both, strict=True))

@@ -2,6 +2,7 @@
 
 import random
 import sys
+import time
 from collections import Counter
 
 from tests.provers.random_claims import Judge, draw_case
@@ -10,6 +11,7 @@ from tests.provers.test_soundness import is_proved
 
 def main(count=20_000, first=0):
     tally = Counter()
+    time.monotonic = time.process_time  # so that a busy machine proves as much
     for seed in range(first, first + count):
         case = draw_case(random.Random(seed).choice)
         try:
