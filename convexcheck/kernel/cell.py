@@ -86,7 +86,7 @@ class Cell:
         self.learnt: list[tuple[Term, int]] = list(parent.learnt) if parent else []
         self._schemas: list[Term] = list(parent._schemas) if parent else []
         self._nesting: int = parent._nesting if parent else 0  # instantiations under way
-        self._children: dict[tuple[Term, ...], Cell] = {}
+        self._children: dict[tuple[object, ...], Cell] = {}
         self._forget(dict(parent.normal.settled) if parent else {})
 
     def _forget(self, settled: dict[Term, Quotient]) -> None:
@@ -100,15 +100,15 @@ class Cell:
 
     def given(self, *facts: Term) -> "Cell":
         """The part of this cell where more tests hold. A subscript counts as one that is in use."""
-        facts = tuple(fact for fact in facts if not self._tests.get(fact) and fact is not TRUE)
+        parts = (part for fact in facts for part in (fact.args if fact.op == "and" else (fact,)))
+        facts = tuple(dict.fromkeys(part for part in parts if not self._tests.get(part)))
         if not facts:
             return self
         if facts not in self._children:
             child = Cell(self.sizes, self)
-            parts = [p for fact in facts for p in (fact.args if fact.op == "and" else (fact,))]
-            child.facts += tuple(part for part in parts if part.op not in terms.SUBSCRIPTS)
+            child.facts += tuple(fact for fact in facts if fact.op not in terms.SUBSCRIPTS)
             child.names = child.names.union(*[fact.free for fact in facts])
-            for fact in parts:
+            for fact in facts:
                 child._assume(fact)
             self._children[facts] = child
         return self._children[facts]
@@ -119,14 +119,14 @@ class Cell:
 
     def case(self, test: Term) -> "Cell":
         """Like `given`, but the older facts are read again in the light of the new one."""
-        if (key := (FALSE, test)) not in self._children:
+        if (key := ("case", test)) not in self._children:
             plain = [fact for symbol in self.symbols for fact in self.bounds(symbol)]
             self._children[key] = self.rebuilt([*plain, test, *self.facts])
         return self._children[key]
 
     def without(self, names: frozenset[str]) -> "Cell":
         """The larger cell that knows nothing of some symbols."""
-        if (key := (TRUE, *map(terms.sym, sorted(names)))) not in self._children:
+        if (key := ("without", names)) not in self._children:
             plain = [fact for x in self.symbols if x.data not in names for fact in self.bounds(x)]
             kept = [fact for fact in self.facts if names.isdisjoint(fact.free)]
             self._children[key] = self.rebuilt([*plain, *kept])
@@ -239,9 +239,18 @@ class Cell:
                         )
             elif root == 1 and signs == NIL and self.sign(high.term) in _STRICT:
                 value = self.normal((-low / high).term).term
-                if base not in terms.subterms(value) and base.op in ("sym", "sum"):
+                if base.op in ("sym", "sum") and not self._leads_to(value, base):
                     return self._define(base, value)
         return None
+
+    def _leads_to(self, value: Term, base: Term) -> bool:
+        """Might reading the value mean reading the base? Any sum may read a size or an entry."""
+        return base.data in self.sizes or any(
+            part is base
+            or (part.height and base.args and base.data in part.free)
+            or (part in self.values and self._leads_to(self.values[part], base))
+            for part in terms.subterms(value)
+        )
 
     def _narrow(self, base: Term, root: int, side: Interval) -> None:
         """Take in that a root of a generator lies in an interval."""

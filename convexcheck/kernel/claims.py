@@ -12,7 +12,7 @@ from convexcheck.kernel.codec import decode
 from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.lines import Bounded, Evidence, Goal, Lines, Shown, Step, convex_set, strict
-from convexcheck.kernel.lower import Lowering
+from convexcheck.kernel.lower import ProofLowering
 from convexcheck.kernel.reasons import reason, to_show
 from convexcheck.kernel.signs import prove, test_term
 from convexcheck.kernel.statement import Statement
@@ -24,7 +24,7 @@ class Problem:
 
     def __init__(self, statement: Statement, unroll: bool) -> None:
         function, self.claim = statement.function, statement.claim
-        lowering = Lowering(unroll=unroll)
+        lowering = ProofLowering(unroll=unroll)
         self.term = lowering.whole(function.expr)
         wheres = [holds(lowering.whole(condition)) for condition in function.conditions]
         self.domain = terms.both(*wheres, defined(self.term))
@@ -92,9 +92,10 @@ def _smooth(evidence: Evidence, problem: Problem, goal: Goal, L: Term, plan: Ste
 
 
 def is_equation(condition: Term, names: frozenset[str]) -> bool:
+    """Or as good as one: sup(u*x) over all u is finite where x = 0."""
     if condition.op == "all":
         return is_equation(condition.args[0], names)
-    return condition.op == "eq" and not names.isdisjoint(condition.free)
+    return condition.op in ("eq", "finite") and not names.isdisjoint(condition.free)
 
 
 _CLAIMS = {

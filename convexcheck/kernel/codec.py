@@ -16,6 +16,9 @@ from convexcheck.kernel.statement import Function
 from convexcheck.kernel.terms import BINDERS, SUBSCRIPTS, TESTS, Term
 
 MAX_TERMS = 1_000_000
+# Building flattens sums and folds numbers, so a short table could stand for a huge one.
+_MAX_PARTS = 10 * MAX_TERMS  # arguments, and words of numbers, that all the rows take in
+_MAX_BITS = 16 * terms.MAX_BITS  # of the numbers that one row takes in
 
 # The sorts of each head's arguments: v a value, t a test, s a subscript; * repeats the last.
 _SORTS = {
@@ -71,7 +74,7 @@ def decode(rows: list[list[Any]], body: Any, function: Function) -> Any:
 
 class _Reader:
     def __init__(self, function: Function) -> None:
-        self.sizes = function.sizes
+        self.sizes, self.parts = function.sizes, 0
         # One name is one thing: its shape, and the range of its entries if they are labels.
         self.kinds = {found.name: (found.shape, found.labels) for found in function.declarations}
 
@@ -82,7 +85,7 @@ class _Reader:
         return found
 
     def _named(self, name: Any, args: list[Term], labels: Size | None) -> None:
-        if not isinstance(name, str) or name[:1] in ("", "#", "%", "@"):
+        if not isinstance(name, str) or name[:1] in ("", "#", "%", "@") or " " in name:
             raise Rejected(f"{name!r} cannot name a symbol")
         kind, stem = (tuple(arg.size for arg in args), labels), name
         while stem.startswith(direction("")):  # a direction has the shape of its variable
@@ -90,7 +93,18 @@ class _Reader:
         if self.kinds.setdefault(stem, kind) != kind:
             raise Rejected(f"{name} is used with two shapes")
 
+    def _weigh(self, args: list[Term]) -> None:
+        self.parts += sum(len(arg.args) for arg in args)
+        bits = 0
+        if self.parts <= _MAX_PARTS:
+            parts = (part for arg in args for part in (arg.args if arg.op == "add" else [arg]))
+            bits = sum(terms.split_coefficient(part)[0].height_bits() - 1 for part in parts)
+        self.parts += bits // 64
+        if bits > _MAX_BITS or self.parts > _MAX_PARTS:
+            raise Rejected("the terms are too large when written out")
+
     def term(self, op: str, data: Any, args: list[Term]) -> Term:
+        self._weigh(args)
         sorts = _SORTS[op]
         sorts = sorts[0] * len(args) if "*" in sorts else sorts
         for sort, arg in zip(sorts, args, strict=True):
@@ -100,7 +114,7 @@ class _Reader:
             case "num" if isinstance(data, str) and len(data) <= terms.MAX_BITS:
                 return terms.num(fmpq(data))
             case "idx" if data[0].startswith(f"%{self._size(data[1])}%"):
-                return terms.make(op, (), tuple(data))
+                return terms.make(op, (), (data[0], data[1]))
             case "at" if type(data[0]) is int and data[0] >= 0:
                 size = self._size(data[1])
                 if isinstance(size, str) or data[0] < size:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from convexcheck.kernel import terms
+from convexcheck.kernel.domain import holds
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.functions import PRIMITIVES
 from convexcheck.kernel.terms import ONE, ZERO, Term, add, branch, mul, relation
@@ -77,13 +78,21 @@ def continuous_where(term: Term, names: frozenset[str]) -> Term:
     """A condition under which a term is continuous in the named symbols, within its domain."""
     if names.isdisjoint(term.free):
         return terms.TRUE
+    if (key := ("continuous", names)) not in term.memo:
+        term.memo[key] = _continuous_where(term, names)
+    found: Term = term.memo[key]
+    return found
+
+
+def _continuous_where(term: Term, names: frozenset[str]) -> Term:
     if term.op in ("sum", "prod", "top"):
         index = terms.fresh_index(term.size, term.free)
         return terms.bind(
             "all", index, continuous_where(terms.make("if", _guarded(term, index)), names)
         )
     if parts := _entropy_like(term):
-        return terms.both(relation("gt", parts[1]), *(continuous_where(p, names) for p in parts))
+        positive = holds(relation("gt", parts[1]))  # also where a = 0, and the term does not read w
+        return terms.both(positive, *(continuous_where(part, names) for part in parts))
     if term.op == "sup" or (term.op == "if" and not names.isdisjoint(term.args[0].free)):
         return terms.FALSE
     if term.op == "if":
@@ -106,10 +115,8 @@ def _entropy_like(term: Term) -> list[Term]:
     for factor in otherwise.args:
         if factor.op == "call" and factor.data == "log" and otherwise is a * factor:
             y = factor.args[0]
-            return [
-                a,
-                mul(*(f for f in (y.args if y.op == "mul" and y is not a else [y]) if f is not a)),
-            ]
+            factors = y.args if y.op == "mul" and y is not a else [y]
+            return [a, mul(*(factor for factor in factors if factor is not a))]
     return []
 
 

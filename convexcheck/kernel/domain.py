@@ -59,6 +59,8 @@ def _defined(term: Term) -> Term:
 
 
 def _own_condition(term: Term) -> Term:
+    if term.op not in ("call", "pow", "rpow") or terms.is_positive(term.args[0]):
+        return TRUE
     if term.op == "call" and term.data == "log":
         return relation("gt", term.args[0])
     if term.op == "pow" and term.data < 0:

@@ -49,11 +49,10 @@ def leading(cell: Cell, term: Term, x: Term) -> Term:
 
 class _Asymptotics:
     def __init__(self, cell: Cell, taken: frozenset[str]) -> None:
-        self.t = terms.sym(terms.fresh_name("t'", cell.names | taken))
+        # No certificate can spell this name, nor those that `_split_log` makes from it.
+        self.t = terms.sym(terms.fresh_name("@t", cell.names | taken))
         self.cell = cell.given(relation("gt", self.t - 1024))
-        self._settling: dict[
-            Term, Term
-        ] = {}  # symbols for functions of t, with their finite limits
+        self._settling: dict[Term, Term] = {}  # symbols for functions of t, and their limits
         self._leads: dict[Term, Lead] = {}
 
     def limit(self, term: Term) -> Term | Infinity:
@@ -105,7 +104,7 @@ class _Asymptotics:
         scale, c = self._dominant(form.composed(logs) if logs else form)
         if not need or self.cell.sign(c) != NIL:
             return scale, c
-        if not rounds:
+        if not rounds or any(g in self._settling for g, _ in form.variables):
             raise Rejected("a limit is an indeterminate form")
         # L'Hopital: p tends to 0, and so does a q whose derivative is exp(slope) (1 + o(1)).
         p = form.term * terms.exp(-self._term(scale))

@@ -22,7 +22,7 @@ from convexcheck.kernel.derivative import along, smooth_where
 from convexcheck.kernel.domain import defined, holds
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Shape
-from convexcheck.kernel.lower import Lowering
+from convexcheck.kernel.lower import ProofLowering
 from convexcheck.kernel.printing import text
 from convexcheck.kernel.signs import require_new, test_term, value_term
 from convexcheck.kernel.terms import Term, relation
@@ -65,7 +65,7 @@ class Lines:
         """That a test holds of every entry of the variables, with that entry of the direction."""
 
         def entries(name: str) -> Term:
-            return Lowering(unroll=self.unroll).over(
+            return ProofLowering(unroll=self.unroll).over(
                 "all",
                 self.variables[name],
                 lambda k: test(terms.sym(name, *k), terms.sym(direction(name), *k)),
@@ -75,7 +75,7 @@ class Lines:
 
     def norm(self, p: fmpq | None, of_direction: bool = True) -> Term:
         """The p-norm of all the variables together, or of their direction. None is inf."""
-        lowering = Lowering(unroll=self.unroll)
+        lowering = ProofLowering(unroll=self.unroll)
 
         def over(op: str, name: str, k: fmpq) -> Term:
             def entry(subscripts: tuple[Term, ...]) -> Term:
@@ -174,7 +174,8 @@ def convex_set(evidence: Evidence, lines: Lines, conditions: Sequence[Any]) -> L
         if not condition.free.isdisjoint(lines.directions.values()):
             raise Rejected("a set cannot depend on the direction")
         lines = lines.given(condition, _keeps_convex(evidence, lines, condition))
-    return replace(lines, conditions=(*lines.conditions, *conditions))
+        lines = replace(lines, conditions=(*lines.conditions, condition))
+    return lines
 
 
 def _keeps_convex(evidence: Evidence, lines: Lines, condition: Term) -> Term:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from itertools import product
+from math import prod
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.expr import Declaration, Expr, Shape, Size
+from convexcheck.kernel.expr import CONDITIONS, Declaration, Expr, Shape, Size
 from convexcheck.kernel.functions import PRIMITIVES, unfold
 from convexcheck.kernel.terms import ONE, TRUE, UNDEFINED, ZERO, Term
 
@@ -23,6 +24,8 @@ def lower(expr: Expr, sizes: Mapping[str, int] | None = None, unroll: bool = Tru
 class Lowering:
     """`sizes` fixes symbolic sizes. With `unroll`, each sum over a fixed size is written out."""
 
+    widest = MAX_ENTRIES  # entries of one array that is written out
+
     def __init__(self, sizes: Mapping[str, int] | None = None, unroll: bool = True) -> None:
         self.sizes, self.unroll = sizes or {}, unroll
         self._done: dict[tuple[object, ...], Term] = {}
@@ -36,8 +39,13 @@ class Lowering:
 
     def positions(self, shape: Shape) -> list[Subscripts]:
         """The subscripts of every entry of an array of fixed shape, row by row."""
+        self._require_small(shape)
         sizes = [int(self.size(size)) for size in shape]
         return list(product(*([terms.at(k, size) for k in range(size)] for size in sizes)))
+
+    def _require_small(self, shape: Shape) -> None:
+        if prod(size for size in map(self.size, shape) if isinstance(size, int)) > self.widest:
+            raise Rejected(f"an array of more than {self.widest:,} entries is not written out")
 
     def over(self, op: str, shape: Shape, body: Callable[[Subscripts], Term]) -> Term:
         """The sum, prod, all or top (the maximum) of the body over every entry of a shape."""
@@ -49,6 +57,7 @@ class Lowering:
             return self.over(op, rest, lambda where: body((index, *where)))
 
         if self.unroll and isinstance(size, int):
+            self._require_small(shape)
             return _JOINS[op](*(row(terms.at(k, size)) for k in range(size)))
         index = self._index(size)
         return terms.bind(op, index, row(index), *[TRUE] * (op == "top"))
@@ -106,10 +115,10 @@ class Lowering:
                 return of(args[where[0].data[0]], where[1:])
             case "list":
                 tests = [terms.same(where[0], terms.at(k, len(args))) for k in range(len(args))]
-                pairs = zip(tests, args, strict=True)
-                return terms.add(
-                    *(terms.branch(test, of(arg, where[1:]), 0) for test, arg in pairs)
-                )
+                pairs = [(test, of(arg, where[1:])) for test, arg in zip(tests, args, strict=True)]
+                if args[0].op in CONDITIONS:  # the mask of a comprehension that was written out
+                    return terms.either(*(terms.both(*pair) for pair in pairs))
+                return terms.add(*(terms.branch(*pair, 0) for pair in pairs))
             case "sup":
                 test = terms.both(*(self.whole(arg, indices) for arg in args[1:]))
                 return terms.make(op, (of(args[0]), test), tuple(f"{u.name}'" for u in expr.data))
@@ -130,7 +139,7 @@ class Lowering:
             index = terms.at(int(index.data.p), size)
         found = self.entry(array, (index, *rest), indices)
         # The whole array is computed before it is subscripted, so all of it must be defined.
-        if array.op in ("name", "bound") or found.op in terms.SUBSCRIPTS:
+        if array.op in ("name", "bound") or array.labels is not None:
             return found
         every = self.over("sum", array.shape, lambda where: self.entry(array, where, indices))
         return found if every.total and index.total else found + 0 * (every + index)
@@ -178,6 +187,12 @@ class Lowering:
         row = self._top(shape[1:], lambda k: value((index, *k)), lambda k: test((index, *k)))
         empty = self.over("all", shape[1:], lambda k: terms.negation(test((index, *k))))
         return terms.bind("top", index, row, terms.negation(empty))
+
+
+class ProofLowering(Lowering):
+    """A certificate chooses whether arrays are written out, so the limit for it is low."""
+
+    widest = 10_000
 
 
 _JOINS: dict[str, Callable[..., Term]] = {

@@ -245,6 +245,21 @@ def is_never_negative(term: Term) -> bool:
     return bool(term.memo["never negative"])
 
 
+def is_positive(term: Term) -> bool:
+    """Is that clear from the way the term is written?"""
+    if "positive" not in term.memo:
+        op, args = term.op, term.args
+        if op == "add":
+            signed = (is_positive(arg) or is_never_negative(arg) for arg in args)
+            found = all(signed) and any(map(is_positive, args))
+        elif op in ("mul", "sum", "pow", "rpow"):
+            found = all(map(is_positive, args if op == "mul" else args[:1]))
+        else:
+            found = (op == "num" and term.data > 0) or (op == "call" and term.data == "exp")
+        term.memo["positive"] = found
+    return bool(term.memo["positive"])
+
+
 def call(name: str, argument: Operand) -> Term:
     return make("call", (num(argument),), name)
 
