@@ -1,9 +1,10 @@
-"""Contradictions among comparisons, each ending in one use of the kernel's `combine`."""
+"""Contradictions among comparisons, sought by ever costlier methods."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from flint import fmpq
 
@@ -14,6 +15,7 @@ from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.terms import ZERO, Term, less, make, negate, number
 from convexcheck.proofs import linear, parameters, squares
 from convexcheck.proofs.effort import Power
+from convexcheck.proofs.gram import Average
 from convexcheck.proofs.rows import (
     POSITIVE_ONE,
     Row,
@@ -29,8 +31,7 @@ from convexcheck.proofs.rows import (
     square_row,
     usable,
 )
-
-Sign = tuple[int, Fact]  # s and the fact that s times the term is positive, or else non-negative
+from convexcheck.proofs.weights import Sign, certify
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Arithmetic:
     squared: list[Term] = field(default_factory=list)  # terms whose squares are worth a row
     wanted_cases: list[Term] = field(default_factory=list)  # a multiplier's sign hangs on these
     signs: dict[Term, Sign] = field(default_factory=dict)
-    averages: list[squares.Average] = field(default_factory=list)
+    averages: list[Average] = field(default_factory=list)
     conjugates: dict[Row, list[Row]] = field(default_factory=dict)
     busy: bool = False
     failed: set[tuple[Term, int, int]] = field(default_factory=set)
@@ -94,7 +95,7 @@ class Arithmetic:
         """A linear contradiction in which a given row takes part."""
         rows = usable([POSITIVE_ONE, *self.rows, row], needed=row)
         weights = linear.solve(rows, (), {}) if rows else None
-        return self.certify(weights, Power.LINEAR, cases=False) if weights else None
+        return certify(self, weights, Power.LINEAR, cases=False) if weights else None
 
     def _near(self, row: Row) -> list[Row]:
         own = set(row.atoms)
@@ -125,7 +126,7 @@ class Arithmetic:
     def _is_nonzero(self, term: Term) -> bool:
         return self.show(negate(make("eq", term, ZERO)), Power.LINEAR) is not None
 
-    def _positive_square(self, term: Term) -> Fact | None:
+    def positive_square(self, term: Term) -> Fact | None:
         unequal = self.show(negate(make("eq", term, ZERO)), Power.LINEAR)
         if unequal is None and (defined := self.defined(make("div", number(1), term))):
             unequal = defined[-1]
@@ -137,7 +138,8 @@ class Arithmetic:
         if effort == Power.LINEAR:
             return None
         latest = [row for row in self.rows if not row.offered][-2:]
-        for row in [*latest, *self._conjugates(latest)]:
+        squared = self._conjugates(latest)
+        for row in [*latest, *squared, *self._conjugates(squared[-3:])]:
             if absurd := self._by_factors(row, Power.PRODUCTS):
                 return absurd
         return self._contradict(self.rows, effort)
@@ -150,14 +152,14 @@ class Arithmetic:
                 return None
         for sign in (1, -1) if row.relation == "==" else (1,):
             weights = [(constant(sign), row), (Ratio(row.value) * constant(-sign), POSITIVE_ONE)]
-            if absurd := self.certify(weights, effort, cases=False):
+            if absurd := certify(self, weights, effort, cases=False):
                 return absurd
         return None
 
     def _contradict(self, rows: Sequence[Row], effort: Power) -> Fact | None:
         for weights, signs in self._candidates(rows, effort):
             if weights and (
-                absurd := self.certify(weights, signs, cases=effort == Power.PARAMETERS)
+                absurd := certify(self, weights, signs, cases=effort == Power.PARAMETERS)
             ):
                 return absurd
         return None
@@ -174,10 +176,9 @@ class Arithmetic:
         more = distinct([*wide, *products(wide, self._is_nonzero)])
         yield linear.solve(usable([POSITIVE_ONE, *more]), (), {}), Power.LINEAR
         choices = parameters.choices(base) if effort == Power.PARAMETERS else []
-        plans = [(names, parameters.sample(names, base, 3)) for names in choices]
-        for names, points in plans:
+        for names in choices:
             main = parameters.main_rows(distinct([*base, *self._square_rows(base)]), names)
-            for point in points:
+            for point in parameters.sample(names, base, 3):
                 self.tick()
                 yield (weights := linear.solve(main, set(names), point)), Power.SQUARES
                 if weights is None:
@@ -188,17 +189,13 @@ class Arithmetic:
                 yield linear.solve(usable([POSITIVE_ONE, *longer]), (), {}), Power.LINEAR
             plain = [row for row in more if row.facts[0].rule != "square" or len(row.facts) > 1]
             for weights in squares.solve(
-                [POSITIVE_ONE, *plain], (), [{}], self.averages, self.tick
+                [POSITIVE_ONE, *plain], (), self.averages, self.tick, [{}]
             ):
                 yield weights, Power.LINEAR
-        for names, points in plans[:2]:
-            for weights in (
-                squares.solve(
-                    parameters.main_rows(base, names), set(names), points, self.averages, self.tick
-                )
-                if points
-                else ()
-            ):
+        for names in choices[:2]:
+            main = parameters.main_rows(base, names)
+            solve = partial(squares.solve, main, set(names), self.averages, self.tick)
+            for weights in parameters.refined(solve, names, base):
                 yield weights, Power.SQUARES
 
     def _square_rows(self, rows: Sequence[Row]) -> Iterator[Row | None]:
@@ -276,78 +273,8 @@ class Arithmetic:
                 for m, weight in linear.column(part.top, constants).items()
             ]
             weights = [(constant(1), against), (constant(1), row), *pieces]
-            if fact is None and (absurd := self.certify(weights, Power.PRODUCTS, cases=False)):
+            if fact is None and (absurd := certify(self, weights, Power.PRODUCTS, cases=False)):
                 fact = rules.discharge(absurd, negate(goal))
             if fact and (other := self.row(fact)):
                 return row.times(other)
-        return None
-
-    def certify(self, weights: Weights, effort: Power, *, cases: bool) -> Fact | None:
-        """Clear the weights' denominators, and write each weight as a product of known signs."""
-        factored = [(*factorise(tidy(weight * row.scale)), row) for weight, row in weights]
-        common: dict[Term, int] = {}
-        for _, found, _ in factored:
-            common |= {f: max(-k, common.get(f, 0)) for f, k in found.items() if k < 0}
-        flip = 1
-        for factor, exponent in common.items():
-            sign = self.sign(factor, effort)
-            if sign and sign[1].formula.op == "not":
-                flip *= sign[0] ** exponent
-            elif self._positive_square(factor):
-                common[factor] += exponent % 2
-            else:
-                self.wanted_cases += [make("eq", factor, ZERO)] * cases
-                return None
-        items: list[Fact | Term] = []
-        positive, weak = False, []
-        for content, found, row in factored:
-            powers = {f: found.get(f, 0) + common.get(f, 0) for f in found | common}
-            if row.relation == "==":
-                weight = constant(content * flip)
-                for factor, exponent in powers.items():
-                    weight = weight * power(normal(factor), exponent)
-                items += [as_term(weight), *row.facts]
-                continue
-            facts = self._signed(content * flip, powers, effort, cases, strict=row.relation == "<")
-            if facts is None:
-                return None
-            items += [number(abs(content)), *facts, *row.facts]
-            if row.relation == "<":
-                weak += [f for f in facts if f.formula.op != "not"]
-                positive = positive or all(f.formula.op == "not" for f in facts)
-        if not positive:
-            self.wanted_cases += [make("eq", f.formula.args[1], ZERO) for f in weak[:1]] * cases
-            return None
-        needs = [self.defined(each.formula if isinstance(each, Fact) else each) for each in items]
-        if None in needs:
-            return None
-        return rules.combine(*dict.fromkeys(fact for need in needs for fact in need or ()), *items)
-
-    def _signed(
-        self, content: fmpq, powers: dict[Term, int], effort: Power, cases: bool, *, strict: bool
-    ) -> list[Fact] | None:
-        """Facts whose product is that of the powers times the sign of `content`."""
-        side, facts, unknown = 1 if content > 0 else -1, [], constant(1)
-        for factor, exponent in powers.items():
-            sign = (
-                self.sign(factor, min(effort, Power.PRODUCTS))
-                if exponent % 2 or (strict and exponent)
-                else None
-            )
-            if sign:
-                side, facts = side * sign[0] ** exponent, facts + [sign[1]] * exponent
-                continue
-            square = (strict and exponent > 1 and self._positive_square(factor)) or rules.square(
-                factor
-            )
-            facts += [square] * (exponent // 2)
-            unknown = unknown * power(normal(factor), exponent % 2)
-        if unknown.value() is not None:
-            return facts if side > 0 else None
-        rest = as_term(tidy(unknown * constant(side)))
-        if effort > Power.LINEAR:
-            for goal in (less(ZERO, rest), make("le", ZERO, rest))[not strict :]:
-                if fact := self.show(goal, effort):
-                    return [*facts, fact]
-        self.wanted_cases += [make("le", ZERO, rest)] * cases
         return None

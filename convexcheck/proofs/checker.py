@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from convexcheck.kernel.errors import BadInput, Rejected
@@ -112,7 +113,9 @@ class Checker:
         keys = {step: key for key, step in keyed_steps(block, stem)}
         outcomes = list(self._block(block, _Scope(), keys, {}))
         proved = [keys[o.step] for o in outcomes if o.step in block.shows and o.key]
-        self.citable[block.name] = [self.ledger.theory.cite(key) for key in proved]
+        self.citable[block.name] = []
+        with suppress(Rejected):  # as one formula, it may be too large to cite
+            self.citable[block.name] = [self.ledger.theory.cite(key) for key in proved]
         self.own += self.citable[block.name]
         return TheoremOutcome(block, tuple(outcomes))
 
@@ -128,7 +131,9 @@ class Checker:
             if isinstance(item, Block):
                 inside = list(self._block(item, scope.inner(), keys, lines))
                 shown = [self._fact(o) for o in inside if o.step in item.shows and o.key]
-                scope.learn(item.name, [_exported(fact, item) for fact in shown])
+                scope.learn(item.name, [])
+                with suppress(Rejected):
+                    scope.learn(item.name, [_exported(fact, item) for fact in shown])
                 yield from inside
             elif isinstance(item, Step):
                 yield (outcome := self._step(item, keys[item], scope, item.by))

@@ -217,7 +217,7 @@ class Context:
             for f, s in self.literals
             if derive.occurs(old, matching.tidied(_core(f.formula)))
         ]
-        renewed = [(self.simplified(fact), source) for fact, source in stale]
+        renewed = [(self.simplified(fact) or fact, source) for fact, source in stale]
         self.literals = [each for each in self.literals if each not in stale]
         kept = [
             r
@@ -229,8 +229,7 @@ class Context:
         inside = [r for r in self.rewrites[:-1] if derive.occurs(old, r.formula.args[0])]
         self.rewrites = [each for each in self.rewrites if each not in inside]
         for fact, source in (*renewed, *((each, Source.DERIVED) for each in inside)):
-            if fact:
-                self._add_literal(fact, source)
+            self._add_literal(fact, source)
 
     def defined(self, term: Term) -> list[Fact] | None:
         """The facts under which the normal form of a term is sound."""

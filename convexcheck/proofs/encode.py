@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from convexcheck.kernel.theorems import terms
@@ -13,7 +14,9 @@ from convexcheck.kernel.theorems.terms import Sort, Term
 Proof = dict[str, Any]
 
 
-def ancestry(fact: Fact) -> Iterator[Fact]:
+def ancestry(
+    fact: Fact, premises: Callable[[Fact], Sequence[object]] = attrgetter("args")
+) -> Iterator[Fact]:
     """The facts of a derivation, each once and after those that it uses."""
     seen, pending = set(), [(fact, False)]
     while pending:
@@ -23,7 +26,9 @@ def ancestry(fact: Fact) -> Iterator[Fact]:
         elif current not in seen:
             seen.add(current)
             pending.append((current, True))
-            pending += [(arg, False) for arg in reversed(current.args) if isinstance(arg, Fact)]
+            pending += [
+                (arg, False) for arg in reversed(premises(current)) if isinstance(arg, Fact)
+            ]
 
 
 def encode(statement: Statement, fact: Fact) -> Proof:

@@ -17,12 +17,13 @@ Identity = Callable[[Term, Term], Fact | None]  # proves two terms equal, if bot
 def oriented(fact: Fact, identity: Identity) -> Fact | None:
     """The equation solved for one of its atoms, if that loses nothing."""
     left, right = fact.formula.args
+    if left.op == "sqrt" and _is_witness(right) and not left.mentions(right):
+        return fact  # a root has been given a name
     value = normal(left) - normal(right)
     lead = atoms_of(normal(left).top) if normal(left).top.keys() != value.top.keys() else []
 
     def preference(base: Term) -> tuple[bool, bool, int]:
-        is_witness = base.op == "var" and base.data.startswith("%")
-        return lead != [base], not is_witness, -base.size
+        return lead != [base], not _is_witness(base), -base.size
 
     for base in sorted(atoms_of(value.top, value.bottom), key=preference):
         if (base.sort == VECTOR) != (left.sort == VECTOR) or base.op in ("dot", "norm", "sqrt"):
@@ -40,6 +41,10 @@ def oriented(fact: Fact, identity: Identity) -> Fact | None:
         if solved := _solved(fact, base, solution, as_term(constant(1) / weight), identity):
             return solved
     return None
+
+
+def _is_witness(term: Term) -> bool:
+    return term.op == "var" and term.data.startswith("%")
 
 
 def _solved(fact: Fact, base: Term, solution: Term, scale: Term, identity: Identity) -> Fact | None:

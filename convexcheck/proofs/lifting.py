@@ -15,7 +15,8 @@ from convexcheck.kernel.theorems.terms import OUTCOME, VECTOR, ZERO, Term, make,
 from convexcheck.proofs import derive, matching
 from convexcheck.proofs.context import Context, Source
 from convexcheck.proofs.effort import Power
-from convexcheck.proofs.rows import Row, degree
+from convexcheck.proofs.rows import Row, degree, square_row
+from convexcheck.proofs.weights import certify
 
 _MONOTONE = {"sum": "sum_nonnegative", "expect": "expectation", "given": "past.monotone"}
 _MAX_LIFTED = 80
@@ -119,6 +120,8 @@ class Entry:
         return normal(self.parent.rewritten(self.binder.over(self.name, inside)))
 
     def square_row(self, term: Term) -> Row | None:
+        if self.binder.op != "sum" and not term.mentions(self.name):
+            return square_row(term)
         for summed in self.summed(rules.square(term)):
             if simple := self.parent.simplified(summed):
                 return self.parent.arithmetic.row(simple, offered=True)
@@ -170,7 +173,7 @@ class Entry:
                 [(normal(terms.ONE), against), (normal(terms.number(sign)), row)] if against else []
             )
             if weights and (
-                absurd := self.context.arithmetic.certify(weights, Power.LINEAR, cases=False)
+                absurd := certify(self.context.arithmetic, weights, Power.LINEAR, cases=False)
             ):
                 found.append(rules.discharge(absurd, denial.formula))
         return found

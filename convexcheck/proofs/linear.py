@@ -11,6 +11,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
+from flint import fmpq
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
@@ -87,9 +88,9 @@ def solve(rows: Sequence[Row], parameters: Collection[Term], point: Point) -> We
     strict = np.array([row.relation == "<" for row in rows], dtype=float)
     if not strict.any():
         return None
-    columns = [column(row.value, parameters) for row in rows]
     free = [place for place, row in enumerate(rows) if row.relation == "=="]
-    numeric = matrix(columns, point)
+    sized = [{m: fmpq(p, q) for m, p, q in row.direction} for row in rows]  # to fit in floats
+    numeric = matrix([column(value, parameters) for value in sized], point)
     if not np.isfinite(numeric).all():
         return None
     # Least squares takes up long columns first, so these are the rows that it prefers.
@@ -109,7 +110,10 @@ def solve(rows: Sequence[Row], parameters: Collection[Term], point: Point) -> We
         return None
     anchor = max((p for p in support if strict[p]), key=lambda p: (bool(rows[p].facts), p))
     solved: dict[int, Equation] = {}
-    if not all(eliminate(solved, e, anchor) for e in equations((p, columns[p]) for p in support)):
+    if not all(
+        eliminate(solved, e, anchor)
+        for e in equations((p, column(rows[p].value, parameters)) for p in support)
+    ):
         return None
     weights = {place: value.get(anchor) for place, value in solved.items()} | {anchor: constant(1)}
     return [(weight, rows[place]) for place, weight in sorted(weights.items()) if weight]

@@ -111,7 +111,7 @@ class Pattern:
 
 @cache
 def pattern(formula: Term) -> Pattern:
-    names = []
+    names: list[Term] = []
     while formula.op == "all":
         names.append(terms.variable(f"?{len(names)}", terms.domain(formula.args[0])))
         formula = make("app", formula.args[0], names[-1])

@@ -143,7 +143,7 @@ def _extend(block: Block, line: Line) -> None:
         block.statement = block.statement.then(line.text)
     block.heading.append(line)
     block.lines_of |= dict.fromkeys(block.statement.assumptions[count:], line.number)
-    if line.keyword == "assume" and (label := _labelled(line.rest)[0]):
+    if line.keyword == "assume" and (label := labelled(line.rest)[0]):
         if label in block.labels:
             raise line.error(f"two assumptions are called `{label}`; rename one")
         block.labels[label] = block.statement.assumptions[-1]
@@ -188,7 +188,7 @@ def _read_proof(block: Block) -> tuple[list[Step | Block | Line], Statement]:
     return items, statement
 
 
-def _labelled(text: str) -> tuple[str, str]:
+def labelled(text: str) -> tuple[str, str]:
     found = _LABEL.fullmatch(text)
     return (found[1] or "", found[2]) if found else ("", text)
 
@@ -212,13 +212,13 @@ def _value(text: str, statement: Statement) -> Term:
 
 def _plain_step(line: Line, statement: Statement) -> Step:
     with line.blamed():
-        label, text = _labelled(line.rest)
+        label, text = labelled(line.rest)
         text, by = _split_by(text, statement)
         return Step(line.keyword, line.number, text, statement.then(f"show {text}"), label, by)
 
 
 def _read_calc(first: Line, pending: deque[Line], statement: Statement) -> list[Step]:
-    label, text = _labelled(first.rest)
+    label, text = labelled(first.rest)
     lines = [Line(first.number, "calc", text)]
     while pending and pending[0].keyword == "link":
         lines.append(pending.popleft())
@@ -261,7 +261,7 @@ def _read_obtain(line: Line, statement: Statement) -> Step:
     if not rest or len(found) < len(loops):
         raise line.error(f"write `obtain t in reals with ...`, using one of {', '.join(kinds)}")
     with line.blamed():
-        label, text = _labelled(rest)
+        label, text = labelled(rest)
         text, by = _split_by(text, statement)
         after = statement
         for loop in found:

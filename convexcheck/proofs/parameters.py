@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from convexcheck.kernel.theorems.normal import normal
 from convexcheck.kernel.theorems.ratios import Ratio, atoms_of
 from convexcheck.kernel.theorems.terms import Term
 from convexcheck.proofs.linear import Point, evaluate
-from convexcheck.proofs.rows import POSITIVE_ONE, Row, is_parameter
+from convexcheck.proofs.rows import POSITIVE_ONE, Row, Weights, is_parameter
 
-_MAX_CONSTANTS = 5
+_MAX_CONSTANTS, _REFINEMENTS, _POOL = 5, 5, 120
 
 
 def sample(parameters: Sequence[Term], rows: Sequence[Row], count: int) -> list[Point]:
-    """Values of the parameters, of moderate size, that satisfy the rows about them alone."""
-    if not parameters:
-        return [{}]
-    bounds = [row for row in rows if set(atoms_of(row.value)) <= set(parameters)]
-    tests = [Ratio(row.value) for row in bounds if row.relation != "=="]
-    generator, points = random.Random(0), []
+    """Values of the parameters that satisfy the rows about them alone; the moderate ones first."""
+    bounds = [row for row in rows if row.atoms <= set(parameters) and row.relation != "=="]
+    tests = [Ratio(row.value) for row in bounds]
+    generator = random.Random(0)
+    points: list[Point] = []
     signs = {name: [1.0, 1.0, -1.0] for name in parameters}
     for test in tests:
         if len(test.top) == 1 and len(names := atoms_of(test.top)) == 1:
@@ -29,10 +28,9 @@ def sample(parameters: Sequence[Term], rows: Sequence[Row], count: int) -> list[
             signs[names[0]] = allowed or [1.0]
     for attempt in range(1500):
         point: dict[Term, float] = {}
+        spread = 0.7 + max(attempt / 500, min(1.3, len(points) / 30))
         for name in sorted(parameters, key=lambda each: each.size):
-            drawn = generator.choice(signs[name]) * math.exp(
-                generator.gauss(0, 0.7 + attempt / 500)
-            )
+            drawn = generator.choice(signs[name]) * math.exp(generator.gauss(0, spread))
             inside = normal(name.args[0]) if name.op in ("sqrt", "abs") else None
             if inside is not None and point.keys() >= set(atoms_of(inside.top, inside.bottom)):
                 drawn = abs(evaluate(inside, point)) ** (0.5 if name.op == "sqrt" else 1)
@@ -42,6 +40,30 @@ def sample(parameters: Sequence[Term], rows: Sequence[Row], count: int) -> list[
             if len(points) == count:
                 break
     return points
+
+
+def refined(
+    solve: Callable[[Sequence[Point]], Iterable[Weights]],
+    names: Sequence[Term],
+    rows: Sequence[Row],
+) -> Iterator[Weights]:
+    """Solve at a few points. While a multiplier is negative at another, add that one and retry."""
+    points, pool = sample(names, rows, 3), None
+    partial: list[Weights] = []
+    for _ in range(_REFINEMENTS if points else 0):
+        fault = None
+        for weights in solve(points):
+            pool = pool or sample(names, rows, _POOL)
+            signed = [weight for weight, row in weights if row.relation != "=="]
+            fault = next((p for p in pool if any(evaluate(w, p) < -1e-9 for w in signed)), None)
+            if fault:
+                partial.append(weights)
+                break
+            yield weights
+        if fault is None:
+            break
+        points = [fault, *points]
+    yield from partial[:1]  # it shows where to split cases
 
 
 def main_rows(rows: Sequence[Row], parameters: Sequence[Term]) -> list[Row]:

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from convexcheck.kernel.theorems.axioms import AXIOMS
+from convexcheck.kernel.theorems.check import Proved
+from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.proofs.encode import ancestry
 from convexcheck.proofs.outcomes import StepOutcome, TheoremOutcome
 from convexcheck.proofs.outline import Block, Step
 
 # Too plain to be worth a mention.
-_SILENT = ("integers", "roots.sqrt", "roots.norm", "abs_cases", "sum.empty", "sum.next")
+_SILENT = (
+    "integers",
+    "roots.sqrt",
+    "roots.norm",
+    "abs_cases",
+    "sqrt_sign",
+    "smooth_is_differentiable",
+    "sum.empty",
+    "sum.next",
+)
 _WORDS = {
     "integers.induction": "induction",
     "expectation": "taking expectations",
@@ -37,14 +49,14 @@ class Grounds:
 def grounds(theorem: TheoremOutcome, outcome: StepOutcome) -> Grounds:
     if outcome.proved is None:
         return Grounds((), (), ())
-    facts = list(ancestry(outcome.proved.fact))
+    facts = _essential(outcome.proved)
     assumed = {fact.formula for fact in facts if fact.rule == "assume"}
     blocks = list(_blocks(theorem.block))
     labels = [name for b in blocks for name, formula in b.labels.items() if formula in assumed]
     names = {show: block.name for block in blocks[1:] for show in block.shows}
     earlier: dict[str, Step] = {each.key: each.step for each in theorem.steps}
     theorems, rules = [], []
-    for name in outcome.proved.cites:
+    for name in (str(fact.args[0]) for fact in facts if fact.rule in ("cite", "recall")):
         if name in earlier:
             step = earlier[name]
             if label := names.get(step, step.label):
@@ -63,6 +75,22 @@ def grounds(theorem: TheoremOutcome, outcome: StepOutcome) -> Grounds:
         plain = "the assumptions" if premises and "==" not in outcome.step.text else "algebra"
         rules.append("a square is non-negative" if squares else plain)
     return Grounds(*(tuple(dict.fromkeys(each)) for each in (labels, theorems, rules)))
+
+
+def _essential(proved: Proved) -> list[Fact]:
+    """The derivation of the claim, without what only shows that terms are defined."""
+
+    def premises(fact: Fact) -> Sequence[object]:
+        if fact.rule == "combine":
+            return list(dropwhile(lambda item: isinstance(item, Fact), fact.args))
+        return () if fact.rule == "identity" else fact.args
+
+    whole = list(ancestry(proved.fact))
+    claims = [fact for fact in whole if fact.formula is proved.statement.claim]
+    start = next(
+        (fact for fact in reversed(claims) if fact.given <= proved.fact.given), proved.fact
+    )
+    return list(ancestry(start, premises))
 
 
 def _blocks(block: Block) -> Iterator[Block]:

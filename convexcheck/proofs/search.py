@@ -222,7 +222,7 @@ class Search:
 
     def _by_cases(self, context: Context, effort: Effort) -> Fact | None:
         """Split on the first open question: each part of a clause holds, or the clause is moot."""
-        clauses = sorted(context.clauses[::-1], key=lambda each: each[1])
+        clauses = sorted(context.clauses, key=lambda each: each[1], reverse=True)[::-1]
         questions = [
             fact for fact, source in clauses if source < Source.LIBRARY or _is_disjunction(fact)
         ]

@@ -9,75 +9,43 @@ values of the parameters: a cross term that cancels, or a minor that is zero or 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
-from itertools import combinations, combinations_with_replacement
-from typing import Protocol
+from itertools import combinations
 
-import clarabel
 import numpy as np
 from flint import fmpq
-from numpy.typing import NDArray
-from scipy import sparse
 
 from convexcheck.kernel.theorems import terms
-from convexcheck.kernel.theorems.normal import ROOTS, as_term, in_order, inner, normal, tidy
+from convexcheck.kernel.theorems.normal import as_term, normal, tidy
 from convexcheck.kernel.theorems.ratios import (
     UNIT,
-    Monomial,
     Ratio,
     atom,
     atoms_of,
     constant,
     total,
 )
-from convexcheck.kernel.theorems.terms import VECTOR, Term
+from convexcheck.kernel.theorems.terms import Term
 from convexcheck.proofs import linear
+from convexcheck.proofs.gram import Array, Average, Program, feasible, program_of
 from convexcheck.proofs.linear import Column, Equation, Point
-from convexcheck.proofs.rows import Row, Weights, factorise, square_row, usable
-
-MAX_BASIS = 16
-_SLACK = 2e-7  # how far below zero an eigenvalue may be in a program that counts as feasible
-Array = NDArray[np.float64]
-
-
-class Average(Protocol):
-    """A sum or an expectation, under which squares are non-negative too."""
-
-    def bases(self, atoms: Sequence[Term]) -> list[list[Term]]: ...
-
-    def product(self, a: Term, b: Term) -> Ratio: ...
-
-    def square_row(self, term: Term) -> Row | None: ...
-
-
-@dataclass
-class _Program:
-    rows: list[Row]
-    blocks: list[list[Term]]
-    under: list[Average | None]  # for each block
-    entries: dict[tuple[int, int, int], int]  # block, i <= j: the number of that unknown
-    columns: list[Column]
-
-    def entry(self, block: int, i: int, j: int) -> int:
-        return self.entries[block, min(i, j), max(i, j)]
+from convexcheck.proofs.rows import Row, Weights, factorise, square_row
 
 
 def solve(
     rows: Sequence[Row],
     parameters: Collection[Term],
-    points: Sequence[Point],
     averages: Sequence[Average],
     tick: Callable[[], None],
+    points: Sequence[Point],
 ) -> Iterator[Weights]:
     """Candidates for weights under which the rows and some squares cancel."""
-    program = _program(rows, parameters, averages)
+    program = program_of(rows, parameters, averages)
     if program is None:
         return
     strict = [float(row.relation == "<" and bool(row.facts)) for row in program.rows]
     systems = [linear.matrix(program.columns, point) for point in points]
-    first = _feasible(program, systems[0], dict(enumerate(strict)))
+    first = feasible(program, systems[0], dict(enumerate(strict)))
     if first is None:
         return
     anchor = int(np.argmax(first[: len(strict)] * strict))
@@ -99,122 +67,8 @@ def solve(
         yield from _decompositions(program, values)
 
 
-def _program(
-    rows: Sequence[Row], parameters: Collection[Term], averages: Sequence[Average]
-) -> _Program | None:
-    own = {m: None for row in rows if not row.offered for m in linear.column(row.value, parameters)}
-    every = {m: None for row in rows for m in linear.column(row.value, parameters)}
-    lengths = [base for m in every if len(m) == 1 for base, k in m if k == 1 and base.op == "dot"]
-    vectors = [base.args[0] for base in lengths if base.args[0] is base.args[1]]
-    blocks = [b for b in (vectors, _half_monomials(own)) if 0 < len(b) <= MAX_BASIS]
-    under: list[Average | None] = [None] * len(blocks)
-    for average in averages:
-        found = average.bases(atoms_of(dict.fromkeys(every, fmpq(1))))
-        blocks, under = [*blocks, *found], [*under, *[average] * len(found)]
-    products = {
-        (b, i, j): (over.product if over else _product)(block[i], block[j])
-        * constant(1 if i == j else 2)
-        for b, (block, over) in enumerate(zip(blocks, under, strict=True))
-        for i, j in combinations_with_replacement(range(len(block)), 2)
-    }
-    if not blocks or any(len(block) > MAX_BASIS for block in blocks):
-        return None
-    if any(len(product.bottom) > 1 for product in products.values()):
-        return None
-    columns = [linear.column(product.top, parameters) for product in products.values()]
-    if parameters:
-        kept = list(rows)
-    else:
-        mixed = {m for (_, i, j), p in products.items() for m in p.top if i != j or len(p.top) > 1}
-        kept = usable(rows, ({m for product in products.values() for m in product.top}, mixed))
-    if not any(row.relation == "<" and row.facts for row in kept):
-        return None
-    entries = {key: len(kept) + place for place, key in enumerate(products)}
-    return _Program(
-        kept, blocks, under, entries, [linear.column(r.value, parameters) for r in kept] + columns
-    )
-
-
-def _half_monomials(monomials: Collection[Monomial]) -> list[Term]:
-    """Monomials whose products may make up the given ones."""
-    atoms = atoms_of(dict.fromkeys(monomials, fmpq(1)))
-    roots = {as_term(_product(base, base)): base for base in atoms if base.op in ROOTS}
-    halves: dict[Monomial, None] = {}
-    for monomial in monomials:
-        if monomial and all(power % 2 == 0 or base in roots for base, power in monomial):
-            odd = [(roots[base], 1) for base, power in monomial if power % 2]
-            halves[frozenset([*((b, k // 2) for b, k in monomial if k // 2), *odd])] = None
-        if len(monomial) == 2 and any(base.op in ROOTS for base, _ in monomial):
-            halves |= {frozenset([item]): None for item in monomial}
-    if not halves:
-        return []
-    for monomial in list(halves):
-        for base, power in monomial:  # and what lies below them
-            for lower in range(power):
-                halves[(monomial - {(base, power)}) | ({(base, lower)} if lower else set())] = None
-    for a, b in combinations(list(halves)[: 2 * MAX_BASIS], 2):  # and between them
-        mean = {base: dict(a).get(base, 0) + dict(b).get(base, 0) for base, _ in a | b}
-        if all(power % 2 == 0 for power in mean.values()):
-            halves[frozenset((base, k // 2) for base, k in mean.items() if k)] = None
-    basis = [
-        as_term(Ratio({m: fmpq(1)})) for m in in_order(dict.fromkeys([*halves, UNIT], fmpq(1)))
-    ]
-    basis = basis[: 3 * MAX_BASIS]
-    while True:  # a square that nothing can cancel is of no use
-        reached = {
-            UNIT,
-            *monomials,
-            *(m for a, b in combinations(basis, 2) for m in _product(a, b).top),
-        }
-        kept = [each for each in basis if reached.issuperset(_product(each, each).top)]
-        if kept == basis:
-            return basis
-        basis = kept
-
-
-@cache
-def _product(a: Term, b: Term) -> Ratio:
-    return inner(normal(a), normal(b)) if a.sort == VECTOR else tidy(normal(a) * normal(b))
-
-
-def _feasible(program: _Program, system: Array, scale: dict[int, float]) -> Array | None:
-    """Unknowns in the kernel of `system` with non-negative multipliers and matrices, if any."""
-    count = len(program.columns)  # one more variable bounds the eigenvalues from below
-    if not np.isfinite(system).all():
-        return None
-    unit = np.eye(count + 1)
-    zero = np.vstack([np.pad(system, ((0, 0), (0, 1))), sum(w * unit[k] for k, w in scale.items())])
-    signed = [place for place, row in enumerate(program.rows) if row.relation != "=="]
-    positive = np.vstack([-unit[signed], unit[-1], unit[signed].sum(axis=0) / 1e4])
-    parts, bounds = (
-        [zero, positive],
-        [np.eye(len(zero))[-1], np.r_[np.zeros(len(signed)), 1.0, 1.0]],
-    )
-    cones = [clarabel.ZeroConeT(len(zero)), clarabel.NonnegativeConeT(len(positive))]
-    for b, block in enumerate(program.blocks):
-        cells = [(i, j) for j in range(len(block)) for i in range(j + 1)]
-        picks = [(unit[program.entry(b, i, j)], i == j) for i, j in cells]
-        parts.append(
-            np.array([unit[-1] - pick if on else -np.sqrt(2) * pick for pick, on in picks])
-        )
-        bounds.append(np.zeros(len(cells)))
-        cones.append(clarabel.PSDTriangleConeT(len(block)))
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_iter, settings.max_threads = False, 60, 1
-    solution = clarabel.DefaultSolver(
-        sparse.csc_matrix((count + 1, count + 1)),
-        -unit[-1],
-        sparse.csc_matrix(np.vstack(parts)),
-        np.concatenate(bounds),
-        cones,
-        settings,
-    ).solve()
-    found = np.array(solution.x)
-    return found[:-1] if "Solved" in str(solution.status) and found[-1] > -_SLACK else None
-
-
 def _unused_rows(
-    program: _Program, systems: Sequence[Array], anchor: int, tick: Callable[[], None]
+    program: Program, systems: Sequence[Array], anchor: int, tick: Callable[[], None]
 ) -> list[int] | None:
     """As many rows as can be done without; the last and those merely offered go first."""
     unit = np.eye(len(program.columns))
@@ -222,7 +76,7 @@ def _unused_rows(
     def works(without: list[int]) -> bool:
         tick()
         return all(
-            _feasible(program, np.vstack([s, unit[without]]), {anchor: 1.0}) is not None
+            feasible(program, np.vstack([s, unit[without]]), {anchor: 1.0}) is not None
             for s in systems
         )
 
@@ -236,7 +90,7 @@ def _unused_rows(
     return drop([], [place for place in order if place != anchor]) if works([]) else None
 
 
-def _system(program: _Program, solved: dict[int, Equation], point: Point) -> Array:
+def _system(program: Program, solved: dict[int, Equation], point: Point) -> Array:
     system = np.zeros((len(solved), len(program.columns)))
     for line, (unknown, value) in zip(system, solved.items(), strict=True):
         line[unknown] = -1
@@ -245,9 +99,11 @@ def _system(program: _Program, solved: dict[int, Equation], point: Point) -> Arr
     return system
 
 
-def _rounded(program: _Program, solved: dict[int, Equation], anchor: int) -> Iterator[Weights]:
-    found = _feasible(program, _system(program, solved, {}), {anchor: 1.0})
-    for limit in (1, 4, 12, 60, 10**3, 10**5, 10**8) if found is not None else ():
+def _rounded(program: Program, solved: dict[int, Equation], anchor: int) -> Iterator[Weights]:
+    found = feasible(program, _system(program, solved, {}), {anchor: 1.0})
+    if found is None:
+        return
+    for limit in (1, 4, 12, 60, 10**3, 10**5, 10**8):
         near = [Fraction(value).limit_denominator(limit) for value in found]
         free = [constant(fmpq(each.numerator, each.denominator)) for each in near]
         values = [
@@ -258,7 +114,7 @@ def _rounded(program: _Program, solved: dict[int, Equation], anchor: int) -> Ite
 
 
 def _fix_free_unknowns(
-    program: _Program,
+    program: Program,
     solved: dict[int, Equation],
     anchor: int,
     points: Sequence[Point],
@@ -276,7 +132,7 @@ def _fix_free_unknowns(
                 continue
             tried.add((next(reversed(trial)), key))
             if all(
-                _feasible(program, _system(program, trial, p), {anchor: 1.0}) is not None
+                feasible(program, _system(program, trial, p), {anchor: 1.0}) is not None
                 for p in points
             ):
                 solved.update(trial)
@@ -287,7 +143,7 @@ def _fix_free_unknowns(
 
 
 def _candidate_equations(
-    program: _Program, solved: dict[int, Equation], anchor: int
+    program: Program, solved: dict[int, Equation], anchor: int
 ) -> Iterator[Equation]:
     count = len(program.columns)
     yield from ({unknown: constant(1)} for unknown in range(count))
@@ -321,7 +177,7 @@ def _slope(polynomial: Column, name: Term) -> Column:
     return slope
 
 
-def _minors(program: _Program, values: Sequence[Ratio]) -> Iterator[Ratio]:
+def _minors(program: Program, values: Sequence[Ratio]) -> Iterator[Ratio]:
     """The principal minors of orders 2 and 3."""
     for order in (2, 3):
         for b, block in enumerate(program.blocks):
@@ -338,7 +194,7 @@ def _complement(matrix: list[list[Ratio]], pivot: int) -> list[list[Ratio]]:
     return [[tidy(matrix[i][j] - line[i] * line[j] / line[pivot]) for j in rest] for i in rest]
 
 
-def _decompositions(program: _Program, values: Sequence[Ratio]) -> Iterator[Weights]:
+def _decompositions(program: Program, values: Sequence[Ratio]) -> Iterator[Weights]:
     """Complete the squares, taking the simplest pivots first and then in the opposite order."""
     weights = [(value, row) for value, row in zip(values, program.rows, strict=False) if value]
     if any(row.relation != "==" and (value.value() or 0) < 0 for value, row in weights):

@@ -112,7 +112,7 @@ def _attempt(problem: Problem, goal: Term, plan: _Plan, deadline: float) -> Fact
         found = context.export(found)
         for each in reversed(problem.obtained):
             found = found and _forget(search, found, each, context.budget)
-    except (OutOfTime, Rejected, RecursionError):
+    except (OutOfTime, Rejected, RecursionError, OverflowError):  # too slow, or too large
         return None
     return found
 
@@ -135,7 +135,7 @@ def _induct(search: Search, context: Context, problem: Problem, effort: Effort) 
         name = context.budget.variable(INTEGER)
         claim = terms.both(_at(part, name) for part in terms.conjuncts(claim))
     else:
-        names = names or [v for v in reversed(statement.variables) if claim.mentions(v)]
+        names = names or tuple(filter(claim.mentions, reversed(statement.variables)))
         if (found := next((v for v in names if v.sort == INTEGER and v.op == "var"), None)) is None:
             return False
         # Up to the given n only, where the assumptions about range(n) reach.

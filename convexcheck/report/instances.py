@@ -36,7 +36,7 @@ def _bindings(name: str, value: Any) -> Iterator[Binding]:
             for head, formula, _ in _bindings(f"{name}[{k}]", value[k]):
                 yield head, formula, "and so on" * (k == last)
     elif isinstance(value, Separable):
-        letters = "st"[-len(value.splines) :]
+        letters = "rst"[-len(value.splines) :]
         parts = [_spline(spline, t) for spline, t in zip(value.splines, letters, strict=True)]
         parts = [f"({part})" if " if " in part and parts[1:] else part for part in parts]
         yield f"{name}({', '.join(letters)})", " + ".join(parts).replace("+ -", "- "), ""

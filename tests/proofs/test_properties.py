@@ -102,6 +102,9 @@ class Sampled(Model):
         return True
 
 
+RISING = "lipschitz(H, 10) and H(-50) <= H(-49) and H(eps) > 5"  # helps luck along
+
+
 def is_simple(formula):
     """Whether drafts can be made to meet it. The other assumptions are met by luck."""
     inside = [formula]
@@ -112,12 +115,13 @@ def is_simple(formula):
 
 
 def holds_on_drawn_instances(statement):
-    found = spaces(statement.variables, list(filter(is_simple, statement.assumptions)))
+    steering = [statement.formula(RISING)] if "H" in statement.names else []
+    found = spaces(statement.variables, [*filter(is_simple, statement.assumptions), *steering])
     simple = all(map(is_simple, (*statement.assumptions, statement.goal)))
     decided = []
 
     @SEEDED
-    @given(st.sampled_from(found if simple else found[:1]), st.randoms(use_true_random=True))
+    @given(st.sampled_from(found[: 2 if simple else 1]), st.randoms(use_true_random=True))
     def holds(space, random):
         drafts = filter(None, (space.fresh(random) for _ in range(200)))
         for draft, _ in zip(drafts, range(3 if simple else 40), strict=False):

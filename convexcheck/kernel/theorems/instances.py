@@ -2,10 +2,7 @@
 
 An instance is {"dimension", "probabilities", "revealed", "values"}; see `objects` for the values.
 The past knows nothing before the time `revealed`, and everything from then on.
-
-A real is a rational, or a ball if it is irrational. To decide a claim about every real (or every
-vector, in dimension 1), the variable is kept as a polynomial on an open interval, which is split
-wherever a sign changes. Whatever cannot be settled raises Undecided, and refutes nothing.
+Whatever cannot be settled raises Undecided, and refutes nothing.
 """
 
 from __future__ import annotations
@@ -14,40 +11,37 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from flint import arb, fmpq, fmpq_poly
+from flint import fmpq
 
 from convexcheck.kernel.errors import Rejected, Undecided
 from convexcheck.kernel.theorems import terms
 from convexcheck.kernel.theorems.defined import conditions
 from convexcheck.kernel.theorems.objects import Box, Separable, decode
-from convexcheck.kernel.theorems.ratios import MAX_BITS, MAX_DEGREE
+from convexcheck.kernel.theorems.reals import Reals
 from convexcheck.kernel.theorems.statements import Statement
 from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, REAL, VECTOR, Sort, Term, domain
 
 WINDOW = 12  # integers up to this size are taken one by one, and the others as two intervals
-MAX_LENGTH, _MAX_SPLITS = 2000, 60
-Interval = tuple[fmpq | None, fmpq | None]
+MAX_LENGTH, _MAX_SPLITS, _MAX_WORK = 2000, 60, 300_000
 _ZERO, _TWO = fmpq(0), terms.number(2)
 
 
-class _Split(Exception):
-    """A sign changes at the given point of the current interval."""
-
-
-class Model:
+class Model(Reals):
     def __init__(
         self, values: Mapping[Term, Any], dimension: int, chances: Sequence[fmpq], revealed: int
     ) -> None:
         self.values, self.dimension = values, dimension
         self.chances, self.revealed = chances, revealed
-        self._interval: Interval | None = None
+        self._work = 0
         self._memo: dict[Term, Any] = {}
 
     def value(self, term: Term, bound: tuple[Any, ...] = ()) -> Any:
         """`bound` holds the values of the enclosing lambdas' variables, innermost first."""
         if term in self._memo:
             return self._memo[term]
-        op = term.op
+        op, self._work = term.op, self._work + 1
+        if self._work > _MAX_WORK:
+            raise Undecided
         if op == "number":
             return term.data
         if op == "bound":
@@ -73,32 +67,6 @@ class Model:
             self._memo[term] = found
         return found
 
-    def sign(self, number: Any) -> int:
-        if isinstance(number, fmpq_poly):
-            number = self._sample(number)
-        if number > 0 or number < 0 or number == 0:  # a ball around zero fails all three
-            return (number > 0) - (number < 0)  # type: ignore[no-any-return]
-        raise Undecided
-
-    def _sample(self, polynomial: fmpq_poly) -> fmpq:
-        """A value of the polynomial on the current interval, where it must keep one sign."""
-        low, high = self._interval or (None, None)
-        for factor, _ in polynomial.factor()[1]:
-            if factor.degree() == 1:
-                root = -factor[0] / factor[1]
-                if (low is None or low < root) and (high is None or root < high):
-                    raise _Split(root)
-                continue
-            for ball, _ in factor.complex_roots():
-                beyond = (low is not None and ball.real < low) or (
-                    high is not None and ball.real > high
-                )
-                if not beyond and ball.imag.contains(0):
-                    raise Undecided
-        if low is None or high is None:
-            return polynomial(low + 1 if low is not None else _ZERO if high is None else high - 1)
-        return polynomial((low + high) / 2)
-
     def _all(self, claim: Any, sort: Sort) -> bool:
         holds = partial(self._app, claim, sort=sort)
         if sort == OUTCOME:
@@ -120,27 +88,6 @@ class Model:
             return self._sweep(on_line, (None, None), _MAX_SPLITS)
 
         return _every([*(partial(holds, each) for each in tries), everywhere])
-
-    def _sweep(self, holds: Callable[[Any], bool], whole: Interval, splits: int) -> bool:
-        if self._interval is not None:
-            raise Undecided
-        pending = [whole]
-        while pending:
-            low, high = self._interval = pending.pop()
-            try:
-                if not holds(fmpq_poly([0, 1])):
-                    return False
-                continue
-            except _Split as split:
-                (point,) = split.args
-            finally:
-                self._interval = None
-            if (splits := splits - 1) < 0:
-                raise Undecided
-            if not holds(point):
-                return False
-            pending += [(low, point), (point, high)]
-        return True
 
     def _app(self, function: Any, argument: Any, sort: Sort) -> Any:
         if isinstance(function, Separable):
@@ -167,45 +114,11 @@ class Model:
     def _mul(self, scale: Any, other: Any) -> Any:
         return tuple(scale * t for t in other) if isinstance(other, tuple) else scale * other
 
-    def _div(self, top: Any, bottom: Any) -> Any:
-        if isinstance(bottom, fmpq_poly) or not self.sign(bottom):
-            raise Undecided
-        return top / bottom
-
     def _dot(self, left: Any, right: Any) -> Any:
         return sum((a * b for a, b in zip(left, right, strict=True)), _ZERO)
 
-    def _abs(self, number: Any) -> Any:
-        return number * self.sign(number) if isinstance(number, fmpq_poly) else abs(number)
-
     def _norm(self, vector: Any) -> Any:
         return self._abs(vector[0]) if len(vector) == 1 else self._sqrt(self._dot(vector, vector))
-
-    def _sqrt(self, number: Any) -> Any:
-        if self.sign(number) < 0:
-            raise Undecided
-        if isinstance(number, fmpq):
-            root = fmpq(number.p.isqrt(), number.q.isqrt())
-            if root * root == number:
-                return root
-        return _ball(number).sqrt()
-
-    def _exp(self, number: Any) -> Any:
-        return fmpq(1) if number == 0 else _ball(number).exp()
-
-    def _log(self, number: Any) -> Any:
-        if self.sign(number) <= 0:
-            raise Undecided
-        return _ZERO if number == 1 else _ball(number).log()
-
-    def _pow(self, base: Any, exponent: Any) -> Any:
-        if isinstance(exponent, fmpq) and exponent.q == 1 and 0 <= exponent <= MAX_DEGREE:
-            if isinstance(base, fmpq) and base.height_bits() * exponent > MAX_BITS:
-                raise Undecided
-            return base ** int(exponent.p) if exponent else fmpq(1)
-        if base == 0 and self.sign(exponent) > 0:
-            return _ZERO
-        return self._exp(exponent * self._log(base))
 
     def _terms(self, function: Any, length: Any) -> list[Any]:
         if not 0 <= _whole(length) <= MAX_LENGTH:
@@ -319,12 +232,6 @@ def _whole(number: Any) -> int:
     if not isinstance(number, fmpq) or number.q != 1:
         raise Undecided
     return int(number.p)
-
-
-def _ball(number: Any) -> arb:
-    if isinstance(number, fmpq_poly):
-        raise Undecided
-    return arb(number)
 
 
 def read_instance(statement: Statement, instance: Mapping[str, Any]) -> Model:

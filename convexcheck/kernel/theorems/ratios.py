@@ -15,7 +15,7 @@ from convexcheck.kernel.theorems.terms import Term
 Monomial = frozenset[tuple[Term, int]]  # atoms with their exponents, which may be negative
 Polynomial = dict[Monomial, fmpq]
 UNIT: Monomial = frozenset()
-MAX_PRODUCTS, MAX_DEGREE, MAX_BITS = 200_000, 64, 40_000
+MAX_PRODUCTS, MAX_DEGREE, MAX_BITS = 50_000, 64, 40_000
 _ONE: Polynomial = {UNIT: fmpq(1)}
 
 

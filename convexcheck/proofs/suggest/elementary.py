@@ -10,6 +10,7 @@ from convexcheck.kernel.theorems.normal import as_term, canonical, coordinates, 
 from convexcheck.kernel.theorems.ratios import UNIT
 from convexcheck.kernel.theorems.terms import INTEGER, ONE, PROP, REAL, ZERO, Term, make
 from convexcheck.proofs.effort import Reach
+from convexcheck.proofs.rows import is_parameter
 from convexcheck.proofs.suggest.view import Suggestion, View
 
 _MAX_LENGTHS = 6
@@ -23,6 +24,9 @@ def suggestions(view: View) -> Iterator[Suggestion]:
     yield from (("exp_positive", each.args[0]) for each in view.seen("exp"))
     yield from (("power_sign", *each.args) for each in view.seen("pow"))
     yield from _unfoldings(view)
+    if view.reach >= Reach.POINTS:
+        roots = filter(is_parameter, view.in_rows("sqrt"))
+        yield from (("sqrt_named", root.args[0]) for root in roots if root.free)
     if view.reach >= Reach.SIGHT:
         yield from _lengths(view)
         yield from _exponentials(view)
@@ -41,7 +45,11 @@ def _properties(view: View) -> Iterator[Suggestion]:
     for op in ("strongly_convex", "smooth", "lipschitz", "subgradient"):
         yield from ((f"{op}.converse", *each.args) for each in view.wanted(op))
     for each in view.wanted("convex"):
-        kinds = {REAL: "convex", PROP: "convex_set", (REAL, PROP): "convex_set.pairs"}
+        kinds: dict[object, str] = {
+            REAL: "convex",
+            PROP: "convex_set",
+            (REAL, PROP): "convex_set.pairs",
+        }
         yield f"{kinds[each.args[0].sort[1]]}.converse", each.args[0]
 
 

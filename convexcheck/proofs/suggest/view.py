@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
+from typing import Any
 
 from convexcheck.kernel.theorems import terms
 from convexcheck.kernel.theorems.normal import as_term, coordinates, normal, tidy
@@ -15,7 +16,7 @@ from convexcheck.proofs import matching
 from convexcheck.proofs.context import Context
 from convexcheck.proofs.effort import Reach
 
-Suggestion = tuple[str, *tuple[Term, ...]]  # a theorem, and the values of its first variables
+Suggestion = tuple[Any, ...]  # the name of a theorem, then the values of its first variables
 MAX_POINTS = 7
 
 

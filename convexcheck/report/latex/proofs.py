@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from convexcheck.kernel.syntax import parse
-from convexcheck.kernel.theorems.statements import NAME, kind_words
+from convexcheck.kernel.theorems.statements import kind_words
 from convexcheck.proofs.lines import Line
 from convexcheck.proofs.outcomes import StepOutcome, TheoremOutcome
-from convexcheck.proofs.outline import Block, Step
+from convexcheck.proofs.outline import Block, Step, labelled
 from convexcheck.proofs.reasons import grounds
 from convexcheck.report.instances import bindings, verdict_on
 from convexcheck.report.latex import layout
@@ -31,6 +31,14 @@ def proofs_latex(
     if any(r"\mathcal{V}" in block for block in blocks):
         blocks.insert(0, r"Vectors belong to a Euclidean space $\mathcal{V}$ of any dimension.")
     return document(blocks, standalone, label)
+
+
+def _label(name: str) -> str:
+    return rf"\textup{{[{text(name.replace('_', ' '))}]}}"
+
+
+def _series(phrases: Sequence[str]) -> str:
+    return ", and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 class _Writer:
@@ -59,18 +67,28 @@ class _Writer:
         yield from (self._counterexample(each) for each in steps if each.instance)
 
     def _heading(self, block: Block) -> list[str]:
-        return [self._sentence(line) for line in block.heading]
+        sentences = []
+        for keyword, group in groupby(block.heading, lambda line: line.keyword):
+            phrases = [self._phrase(line) for line in group]
+            if keyword == "for":
+                later = [phrase.replace("$ be ", "$ ", 1) for phrase in phrases[1:]]
+                sentences.append(f"Let {_series([phrases[0], *later])}.")
+            elif keyword == "assume" and len(phrases) > 2:
+                sentences += ["Assume the following.", layout.items(f"{p}." for p in phrases)]
+            else:
+                sentences.append(f"{'Put' if keyword == 'let' else 'Assume'} {_series(phrases)}.")
+        return sentences
 
-    def _sentence(self, line: Line) -> str:
+    def _phrase(self, line: Line) -> str:
         if line.keyword == "let":
             head, _, body = line.rest.partition("=")
-            return f"Put ${self.tex(head)} = {self.tex(body)}$."
+            return f"${self.tex(head)} = {self.tex(body)}$"
         if line.keyword == "assume":
-            label, formula = re.split(rf"^(?:({NAME})\s*:)?", line.rest, maxsplit=1)[1:]
-            return f"Assume {self._tag(label)}${self.tex(formula)}$."
+            label, formula = labelled(line.rest)
+            return f"{self._tag(label)}${self.tex(formula)}$"
         names, _, kind = line.rest.partition(":")
         objects = [f"${self.tex(name)}$" for name in names.split(",")]
-        return f"Let {listed(objects)} be {self._kind(kind, several=len(objects) > 1)}."
+        return f"{listed(objects)} be {self._kind(kind, several=len(objects) > 1)}"
 
     def _kind(self, kind: str, *, several: bool) -> str:
         sequence, adjectives, noun = kind_words(kind)
@@ -92,40 +110,47 @@ class _Writer:
             else f"{'an' if re.match(r'[aeio]|.[LMNS].-', phrase) else 'a'} {phrase}"
         )
 
-    def _tag(self, label: str | None) -> str:
-        return rf"\emph{{({text(label.replace('_', ' '))})}} " if label else ""
+    def _tag(self, label: str) -> str:
+        return f"{_label(label)}: " if label else ""
 
     def _reason(self, step: Step) -> str:
         outcome = self.outcomes[step]
         if outcome.proved is None:
             return _FLAWS[outcome.verdict]
         found = grounds(self.theorem, outcome)
-        names = [text(name.replace("_", " ")) for name in (*found.labels, *found.theorems)]
-        return ", ".join([*names, *found.rules])
+        names = [text(name.replace("_", " ")) for name in found.theorems]
+        return ", ".join([*map(_label, found.labels), *names, *found.rules])
+
+    def _because(self, step: Step) -> str:
+        return f"{'by' if self.outcomes[step].proved else 'which is'} {self._reason(step)}"
 
     def _proof(self, block: Block) -> Iterator[str]:
         for place, item in enumerate(block.proof):
             if isinstance(item, Line):
-                yield self._sentence(item)
+                yield f"Put {self._phrase(item)}."
             elif isinstance(item, Block):
                 claims = listed([f"${self.tex(show.text)}$" for show in item.shows])
-                yield rf"\par\emph{{Claim ({text(item.name.replace('_', ' '))}).}}"
+                yield rf"\par\emph{{Claim}} {_label(item.name)}."
                 yield from self._heading(item)
-                yield f"Then {claims}."
+                yield f"Then {claims}.{' Indeed:' * bool(item.proof)}"
                 yield from self._proof(item)
                 yield r"\par"
+            elif item.after is not None:
+                *new, assumed = item.after.lines[len(item.statement.lines) - 1 :]
+                objects = [self._phrase(Line(0, "for", line.removeprefix("for "))) for line in new]
+                yield f"Let {_series(objects)} with {self._tag(item.label)}"
+                yield f"${self.tex(assumed.removeprefix('assume '))}$."
+                yield f"Such a choice exists, {self._because(item)}."
             elif item.link is None:
                 claim = f"{self._tag(item.label)}${self.tex(item.text)}$"
-                yield f"We have {claim} ({self._reason(item)})."
-                yield "Fix such a choice." * (item.kind == "obtain")
+                yield f"We have {claim}, {self._because(item)}."
             elif item.opens:
                 yield f"We have {self._tag(item.label)}".strip()
                 yield self._chain(item, block.proof[place + 1 :])
+        what = "The theorem" if block is self.theorem.block else f"Claim {_label(block.name)}"
         for show in block.shows:
-            verb = "follows" if self.outcomes[show].proved else "is"
-            what = "The theorem" if block is self.theorem.block else "The claim"
-            reason = self._reason(show)
-            yield f"{what} {verb} ({reason})." if verb == "follows" else f"{what} is {reason}."
+            verb = "follows by" if self.outcomes[show].proved else "is"
+            yield f"{what} {verb} {self._reason(show)}."
 
     def _chain(self, first: Step, later: Sequence[Step | Block | Line]) -> str:
         rest = takewhile(
@@ -145,7 +170,7 @@ class _Writer:
         ]
         parts = [f"The claim ${self.tex(step.text)}$ fails in dimension {instance['dimension']}"]
         parts = [f"{parts[0]}, where every assumption holds, at" if values else f"{parts[0]}."]
-        parts.append(layout.items(values))
+        parts.append(f"{'; '.join(values)}." * bool(values))
         if comparison := verdict_on(step.statement, instance):
             parts.append(f"There it says ${self.tex(comparison)}$.")
         return layout.theorem(*parts, kind="counterexample", title=f"line {step.line}")
