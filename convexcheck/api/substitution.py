@@ -145,7 +145,7 @@ def _free_names(
     node: Node, bound: frozenset[str] = frozenset(), offset: int = 0
 ) -> Iterator[tuple[Node, frozenset[str]]]:
     """Each use of a name that no loop or sup binds, with the names that are bound there."""
-    if node.kind == "name" and node.value not in bound:
+    if node.kind == "name" and not node.owner and node.value not in bound:
         yield node._replace(span=(node.span[0] + offset, node.span[1] + offset)), bound
     elif node.kind == "string":  # a sup's declarations and conditions are formulas in quotes
         yield from _free_names(parse(node.value), bound, offset + node.span[0] + 1)

@@ -17,13 +17,17 @@ from convexcheck.kernel.expr import (
     num,
 )
 from convexcheck.kernel.functions import ALIASES, FUNCTIONS, apply
+from convexcheck.kernel.pasted import require_plain
 from convexcheck.kernel.syntax import Node, parse
 from convexcheck.kernel.terms import fresh_name
 
 MAX_SIZE = 10**7
 MAX_NODES = 500_000  # after named losses and comprehensions have been written out
+_TOO_LARGE = f"written out, the formula has more than {MAX_NODES:,} parts"
 CONSTANTS = {"pi": "pi", "π": "pi", "E": "E"}
 _INFINITIES = ("inf", "oo")
+_TRUTHS = {"True": "and", "False": "or"}
+RESERVED = frozenset([*CONSTANTS, *_INFINITIES, *_TRUTHS, "None"])  # unless they are declared
 _FORMS = (*REDUCTIONS, "maximum", "minimum", "dot", "pow", "len", "where", "Piecewise", "sup")
 
 
@@ -73,7 +77,7 @@ class Scope:
                     raise self.error(over, "a label is declared as `y in range(k)`")
                 labels = self._declared_size(over.children[0])
             head, *sizes = node.children if node.kind == "index" else (node,)
-            if head.kind != "name" or len(sizes) > 2:
+            if head.kind != "name" or head.owner or len(sizes) > 2:
                 raise self.error(
                     node, "declare z, x[3], x[n] or W[k,d]; a param may be `y in range(k)`"
                 )
@@ -87,7 +91,7 @@ class Scope:
             return found
 
     def _declared_size(self, node: Node) -> Size:
-        if node.kind == "name" and node.value not in self.locals:
+        if node.kind == "name" and not node.owner and node.value not in self.locals:
             self.declared.setdefault(node.value, Declaration(node.value, "size"))
         return self.size(node)
 
@@ -111,8 +115,6 @@ class Scope:
         return entrywise("if", found, 1, 0) if found.op in CONDITIONS else found
 
     def condition(self, node: Node) -> Expr:
-        if node.kind == "name" and node.value in ("True", "False"):
-            return Expr("and" if node.value == "True" else "or")
         found = self.read(node)
         if found.op not in CONDITIONS:
             raise self.error(node, "expected a condition, such as `x > 0`")
@@ -122,8 +124,11 @@ class Scope:
         self._nodes += 1
         try:
             if self._nodes > MAX_NODES:
-                raise BadInput(f"written out, the formula has more than {MAX_NODES:,} parts")
-            return self._read(node)
+                raise BadInput(_TOO_LARGE)
+            found = self._read(node)
+            if found.parts > MAX_NODES:
+                raise BadInput(_TOO_LARGE)
+            return found
         except BadInput as error:
             if error.text is None:
                 raise type(error)(error.message, self.text, node.span) from None
@@ -135,7 +140,7 @@ class Scope:
             case "number":
                 return num(node.value)
             case "name":
-                return self._name(node.value)
+                return _constant(node.value) if node.owner else self._name(node.value)
             case "neg":
                 found = self.number(children[0], infinite=True)
                 return Expr("inf", data=-found.data) if found.op == "inf" else -found
@@ -174,10 +179,8 @@ class Scope:
         if name in self.locals:
             return self.locals[name]
         if name not in self.declared or self._expanding:
-            if name in CONSTANTS:
-                return Expr(CONSTANTS[name])
-            if name in _INFINITIES:
-                return Expr("inf", data=1)
+            if name in RESERVED:
+                return _constant(name)
             if self._expanding:
                 raise BadInput(f"{name} is not an argument of {self._expanding[-1]}")
             self.declared[name] = Declaration(name, self.default)
@@ -197,7 +200,7 @@ class Scope:
         if first.kind == "slice":
             ends = [None if end.kind == "omitted" else self._integer(end) for end in first.children]
             if ends == [None, None]:
-                return self._subscripted(_transposed(base), rest) if rest else base
+                return _transposed(self._subscripted(_transposed(base), rest)) if rest else base
             if isinstance(size, str) or rest or size > MAX_NODES:
                 raise self.error(first, "only a small vector of fixed size can be sliced")
             return _listed([_entry(base, num(k)) for k in range(size)[ends[0] : ends[1]]])
@@ -231,7 +234,10 @@ class Scope:
             self.locals, self._bound = outer
 
     def _bound_name(self, name: str, like: Declaration) -> Expr:
-        own = fresh_name(name, self._bound | set(self.declared))
+        """Its own name hides no other, so that the formula can be printed and read back."""
+        taken = {*self._bound, *self.declared, *RESERVED}
+        while (own := fresh_name(name, taken)) != name and own in self.text:
+            taken.add(own)
         return Expr("bound", (), like.shape, Declaration(own, "bound", like.shape, like.labels))
 
     def _comprehension(self, node: Node, reduction: str | None) -> Expr:
@@ -245,7 +251,8 @@ class Scope:
                 raise error from None
             table = _listed([value for value, _ in rows])
             tests = [test for _, test in rows]
-            mask = Expr("list", tuple(tests), (len(rows),)) if any(t.args for t in tests) else None
+            filtered = any(clause.kind == "filter" for clause in clauses)
+            mask = Expr("list", tuple(tests), (len(rows),)) if filtered else None
         loops = sum(clause.kind == "loop" for clause in clauses)
         if reduction is None:
             if mask is not None or loops > 1 or len(table.shape) > 2:
@@ -302,9 +309,7 @@ class Scope:
         else:
             start, stop = self._range(clauses[0])
             if self._integer(stop) - start > MAX_NODES:
-                raise self.error(
-                    stop, f"written out, the formula has more than {MAX_NODES:,} parts"
-                )
+                raise self.error(stop, _TOO_LARGE)
             for k in range(start, self._integer(stop)):
                 with self._binding(clauses[0].value, self.read(Node("number", k, (), stop.span))):
                     yield from self._written_out(body, clauses[1:], tests)
@@ -326,17 +331,24 @@ class Scope:
             return self._piecewise(nodes)
         if name == "where":
             return self._branch(*_counted(name, nodes, 3))
-        if name in ("max", "min") and len(nodes) > 1:
-            name += "imum"
-        bounds = name in ("maximum", "minimum", "clip", "norm")
-        args = [self.number(child, infinite=bounds) for child in nodes]
+        several = name in ("max", "min") and len(nodes) > 1
+        bounds = several or name in ("maximum", "minimum", "clip", "norm")
+        args = [
+            Expr("inf", data=2 * k - 3)
+            if (name, child.kind, child.value) == ("clip", "name", "None") and k in (1, 2)
+            else self.number(child, infinite=bounds)
+            for k, child in enumerate(nodes)
+        ]
+        require_plain(name, node, args, name in self.macros)
         if name in self.macros:
             return self._expanded(name, nodes, args)
         if name == "onehot":
             size, label = self.size(_counted(name, nodes, 2)[1]), args[0]
-            if label.shape or (label.labels != size and label.value is None):
+            fixed, stop = label.value, size if isinstance(size, int) else MAX_SIZE
+            fits = label.labels == size if fixed is None else fixed.q == 1 and 0 <= fixed < stop
+            if label.shape or not fits:
                 raise BadInput(f"onehot takes an integer or a label in range({size})")
-        return _called(name, nodes, args)
+        return _called(name + "imum" * several, nodes, args)
 
     def _arguments(self, name: str, node: Node) -> list[Node]:
         """The arguments by position. Keywords must come in the order of the signature."""
@@ -412,6 +424,14 @@ class Scope:
             return found
 
 
+def _constant(name: str) -> Expr:
+    if name in _INFINITIES:
+        return Expr("inf", data=1)
+    if name not in CONSTANTS | _TRUTHS:
+        raise BadInput(f"{name} is not a number; the constants are pi, E and inf")
+    return Expr((CONSTANTS | _TRUTHS)[name])
+
+
 def _all_of(tests: list[Expr]) -> Expr:
     return tests[0] if len(tests) == 1 else Expr("and", tuple(tests))
 
@@ -461,7 +481,9 @@ def _called(name: str, nodes: list[Node], args: list[Expr]) -> Expr:
             raise BadInput("the order of a norm is a number from 1 to inf")
         if len(x.shape) == 2 and p.value != 2:
             raise BadInput("the norm of a matrix is Frobenius's, and takes no order")
-        return apply("norm", x, p) if x.shape else apply("abs", x)
+        if x.shape or not (p.op == "inf" or p.value):  # a formula for p has a domain of its own
+            return apply("norm", x if x.shape else _listed([x]), p)
+        return apply("abs", x)
     arity = FUNCTIONS[name].arity if name in FUNCTIONS else 2 if name in ("dot", "pow") else 1
     _counted(name, nodes, arity)
     first = args[0]

@@ -28,6 +28,7 @@ Nothing is cancelled or simplified, so the domain is the one that the user wrote
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from flint import fmpq
@@ -63,8 +64,10 @@ class Expr:
     data: Any = None
     value: fmpq | None = field(init=False)  # if it is plain arithmetic on numbers
     names: frozenset[Declaration] = field(init=False)  # those that occur free
+    parts: int = field(init=False)  # with a shared one counted at each use
 
     def __post_init__(self) -> None:
+        self.parts = 1 + sum(arg.parts for arg in self.args)
         self.value = _folded(self)
         numbers = (
             [arg.value for arg in self.args if arg.value is not None] if self.op == "mul" else []
@@ -192,6 +195,10 @@ def show(expr: Expr, level: int = _IF) -> str:
     return text if own >= level else f"({text})"
 
 
+def _quoted(text: str) -> str:
+    return f"'{text}'" if '"' in text else f'"{text}"'
+
+
 def _shown(expr: Expr) -> tuple[str, int]:
     op, args = expr.op, expr.args
     match op:
@@ -238,8 +245,8 @@ def _shown(expr: Expr) -> tuple[str, int]:
         case "table":
             return f"[{show(args[0])} for {expr.data}]", _ATOM
         case "sup":
-            over = ", ".join(f'"{name}"' for name in expr.data)
-            where = ", ".join(f'"{show(arg)}"' for arg in args[1:])
+            over = ", ".join(_quoted(str(name)) for name in expr.data)
+            where = ", ".join(_quoted(show(arg)) for arg in args[1:])
             return f"sup({show(args[0])}, over=[{over}], where=[{where}])", _ATOM
     if op in REDUCTIONS and args[0].op == "table":
         body, mask, loops = args[0], args[-1], ""
@@ -247,4 +254,11 @@ def _shown(expr: Expr) -> tuple[str, int]:
             loops, body, mask = f"{loops} for {body.data}", body.args[0], mask.args[0]
         only = f" if {show(mask, _OR)}" if len(args) > 1 else ""
         return f"{op}({show(body)}{loops}{only})", _ATOM
+    if op in REDUCTIONS and len(args) > 1:  # a loop that was written out, with its filters
+        taken = {name.name for name in expr.names}
+        i = next(name for k in count() if (name := f"i{k or ''}") not in taken)
+        pairs = zip(args[0].args, args[1].args, strict=True)
+        values = ", ".join(show(entrywise("if", test, value, 0)) for value, test in pairs)
+        loop = f"for {i} in range({args[0].shape[0]}) if {show(args[1])}[{i}] == 1"
+        return f"{op}([{values}][{i}] {loop})", _ATOM
     return f"{expr.data if op == 'call' else op}({', '.join(map(show, args))})", _ATOM

@@ -16,6 +16,7 @@ from convexcheck.kernel.syntax import Node
 PLAIN_CLAIMS = ("convex", "concave", "calibrated", "bounds_zero_one")
 CONSTANT_CLAIMS = ("strongly_convex", "smooth", "lipschitz")
 _LISTS = ("vars", "params", "where")
+FUNCTION_KEYS = frozenset(["formula", *_LISTS, "defs"])
 
 
 @contextmanager
@@ -93,6 +94,12 @@ class Function:
     def __reduce__(self) -> tuple[Any, ...]:
         return Function, (self.formula, self.vars, self.params, self.where, self.defs)
 
+    def __str__(self) -> str:
+        """The formula, with the conditions and named losses that its meaning rests on."""
+        where = f" where {' and '.join(self.where)}" if self.where else ""
+        given = "; ".join(f"{head} = {body}" for head, body in self.defs.items())
+        return self.formula + where + (f" (given {given})" if given else "")
+
     def __repr__(self) -> str:
         return f"Function({self.to_json()})"
 
@@ -122,7 +129,7 @@ class Statement:
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> "Statement":
-        extra = set(data) - {"formula", *_LISTS, "defs", "claim"}
+        extra = set(data) - FUNCTION_KEYS - {"claim"}
         if extra or not isinstance(data.get("claim"), str):
             raise BadInput("a statement has formula, vars, params, where, claim and perhaps defs")
         return Statement(Function.from_json(data), data["claim"])

@@ -34,6 +34,7 @@ from convexcheck.kernel.errors import BadInput, Span
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 100
 MAX_DIGITS = 10_000
+METHOD = "."
 
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
@@ -63,6 +64,7 @@ class Node(NamedTuple):
     value: Any
     children: tuple["Node", ...]
     span: Span
+    owner: str = ""  # of a name or a call: the library before its dot, or METHOD
 
 
 class _Token(NamedTuple):
@@ -212,13 +214,15 @@ class _Parser:
             items = self.items(")", self.item)
             return items[0] if len(items) == 1 else self.node("tuple", start, *items)
         name = self.expect("name", "a number, a name or '('").text
-        if name in _PREFIXES and self.next.kind == ".":
-            while name in _PREFIXES | _SUBMODULES and self.take("."):
-                name = self.expect("name", "a name").text
-            name = "E" if name == "e" else name
+        path: list[str] = []
+        while (name in _PREFIXES or (path and name in _SUBMODULES)) and self.take("."):
+            path.append(name)
+            name = self.expect("name", "a name").text
         if self.take("("):
-            return self.node("call", start, *self.items(")", self.argument), value=name)
-        return self.node("name", start, value=name)
+            node = self.node("call", start, *self.items(")", self.argument), value=name)
+        else:
+            node = self.node("name", start, value="E" if path and name == "e" else name)
+        return node._replace(owner=".".join(path))
 
     def postfix(self, base: Node, start: int) -> Node:
         while self.next.kind in ("[", "."):
@@ -229,6 +233,7 @@ class _Parser:
             else:
                 self.expect("(", "'(' after the name of a function")
                 base = self.node("call", start, base, *self.items(")", self.argument), value=name)
+                base = base._replace(owner=METHOD)
             self.descend()
         return base
 

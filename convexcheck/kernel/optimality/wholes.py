@@ -6,6 +6,7 @@ from math import prod
 from typing import Any
 
 from convexcheck.kernel import terms
+from convexcheck.kernel.elaborate import RESERVED
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.evaluate import Evaluation, Value
 from convexcheck.kernel.expr import CONDITIONS, Expr, num, show
@@ -22,7 +23,7 @@ class Whole(Piece):
         if sign not in (1, -1) or part.shape or part.op in CONDITIONS or not unbound:
             raise Rejected("a piece with no arguments is a scalar outside every loop, with a sign")
         # The lemma is text, in which a var named E would capture the E of a named loss.
-        if any(name.name in ("E", "pi", "inf", "True", "False") for name in function.declarations):
+        if any(name.name in RESERVED for name in function.declarations):
             raise Rejected("a piece with no arguments cannot have a name that hides a constant")
         self.part, self.sign, self.function, self.sizes = part, sign, function, sizes
         self.arguments, self.params = (
