@@ -18,10 +18,22 @@ from convexcheck.kernel.checked import Checked
 from convexcheck.kernel.errors import Rejected
 
 SYMBOLS = {"value": "H({})", "envelope": "the convex envelope of H at {}", "level": "the level"}
+_ENDS = ("lower", "upper")
+_LEVEL = {"task", "scores", "ties", "surrogate", *_ENDS}
+_KEYS = {
+    "level": [_LEVEL],
+    "value": [{*_LEVEL, "eps"}],
+    "envelope": [{*_LEVEL, "eps"}],
+    "psi": [{"margin", "eps", *_ENDS}, {"margin", "variable", *_ENDS}],
+    "miscalibration": [{"margin", "q", "params"}],
+}
 _MARGIN = {"psi": psi.check, "miscalibration": margin.check_refutation}
 
 
 def check(statement: dict[str, Any], proof: Any) -> Checked:
+    # A key that nothing checks would be taken by a reader for part of what was shown.
+    if set(statement) - {"kind", "quantity"} not in _KEYS[statement["quantity"]]:
+        raise Rejected("the statement lacks a key of its quantity, or has one that means nothing")
     if "margin" in statement:
         return _MARGIN[statement["quantity"]](statement, proof)
     return check_covered(Cover(Problem(statement), numbers.record(proof)), statement, proof)
@@ -37,11 +49,13 @@ def check_covered(cover: Cover, statement: dict[str, Any], proof: dict[str, Any]
         raise Rejected(f"the proof gives only [{_text(lower)}, {_text(upper)}]")
     problem, name = cover.problem, SYMBOLS[quantity].format(eps)
     surrogate = statement["surrogate"]
+    if not isinstance(surrogate, str):
+        surrogate = str(numbers.function(surrogate))
     relation = "=" if said[0] == said[1] else "in"
     bounds = _text(said[0]) if said[0] == said[1] else f"[{', '.join(map(_text, said))}]"
     return Checked(
         f"{name} {relation} {bounds}, for the {problem.k} by {problem.m} task loss given, "
-        f"the surrogate {surrogate if isinstance(surrogate, str) else surrogate['formula']}, "
+        f"the surrogate {surrogate}, "
         f"{'free' if statement['scores'] is None else 'confined'} scores and ties {problem.ties}",
         f"by a witness, and by duality on {len(cover.pairs)} pair(s) of labels that stand for all",
     )
@@ -54,9 +68,6 @@ def enclose(cover: Cover, quantity: str, eps: fmpq, proof: dict[str, Any]) -> Bo
     if quantity == "level":
         return values.level(cover, proof)
     return (values.value if quantity == "value" else values.envelope)(cover, eps, proof)
-
-
-_ENDS = ("lower", "upper")
 
 
 def _at_most(small: fmpq | None, large: fmpq | None) -> bool:

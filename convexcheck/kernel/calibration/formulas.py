@@ -91,7 +91,7 @@ class _Builder:
                 self._positive(part.args[0])
             elif part.op == "call" and part.data == "log":
                 self._logarithm(part.args[0])
-            elif not part.total and all(arg.total for arg in part.args):
+            elif part.op in ("rpow", "undefined", "top", "sup"):
                 raise _unsupported("a root, or a part that is not defined for all scores")
         return self.linear(term)
 

@@ -24,7 +24,7 @@ from convexcheck.kernel.lines import Evidence, Step
 from convexcheck.kernel.pieces import resolve
 from convexcheck.kernel.printing import text
 from convexcheck.kernel.signs import test_term, value_term
-from convexcheck.kernel.statement import Function, Statement
+from convexcheck.kernel.statement import Statement
 from convexcheck.kernel.terms import HALF, ONE, ZERO, Term, negation, relation
 
 MIRROR = "mirror"
@@ -171,7 +171,7 @@ def with_values(margin: Margin, values: dict[Term, Term]) -> Margin:
 
 def check_refutation(statement: dict[str, Any], proof: Any) -> Checked:
     """The statement has the loss under `margin`, the probability `q` and the `params`."""
-    function = Function.from_json(numbers.record(statement["margin"]))
+    function = numbers.function(statement["margin"])
     q, given = numbers.rational(statement["q"]), numbers.record(statement["params"])
     if not fmpq(1, 2) < q <= 1:
         raise Rejected("q must lie in (1/2, 1]")
@@ -182,7 +182,7 @@ def check_refutation(statement: dict[str, Any], proof: Any) -> Checked:
     argument = replayed(function, margin, proof, partial(miscalibrated, terms.num(q)))
     at = "".join(f", with {name} = {value}" for name, value in given.items())
     shown = (
-        f"f({margin.z.data}) = {function.formula} is not calibrated: at q = {q}{at}, scores t <= 0 "
+        f"f({margin.z.data}) = {function} is not calibrated: at q = {q}{at}, scores t <= 0 "
         "reach the infimum of q f(t) + (1-q) f(-t)"
     )
     return Checked(shown, _refutation_reason(argument), argument)

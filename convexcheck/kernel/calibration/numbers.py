@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from flint import arb, fmpq, fmpq_mat
 
 from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.statement import FUNCTION_KEYS, Function
 
 Vector = tuple[fmpq, ...]
 Matrix = tuple[Vector, ...]
@@ -40,6 +41,12 @@ def record(entry: object, *keys: str) -> dict[str, Any]:
     if not isinstance(entry, dict) or not all(key in entry for key in keys):
         raise Rejected(f"{entry!r:.60} is not a record with the keys {list(keys)}")
     return entry
+
+
+def function(entry: object) -> Function:
+    if not set(record(entry)) <= FUNCTION_KEYS:
+        raise Rejected(f"a loss has only the keys {sorted(FUNCTION_KEYS)}")
+    return Function.from_json(record(entry))
 
 
 def index(value: object, count: int) -> int:

@@ -112,14 +112,14 @@ def stated(function: Function, statement: dict[str, Any]) -> Bounds:
 
 
 def check(statement: dict[str, Any], proof: Any) -> Checked:
-    function = Function.from_json(numbers.record(statement["margin"]))
+    function = numbers.function(statement["margin"])
     argument = replayed(function, Margin.of(function), proof, stated(function, statement))
     low, high = statement["lower"], statement["upper"]
     at = statement["eps" if "eps" in statement else "variable"]
     return Checked(
         f"psi({at}) {f'= {low}' if low == high else f'in [{low}, {high}]'}"
         + f" for 0 < {at} < 1" * ("eps" not in statement)
-        + f", for the margin loss f({argument.margin.z.data}) = {function.formula}",
+        + f", for the margin loss f({argument.margin.z.data}) = {function}",
         "by the least risks over the scores of the wrong sign and over all scores",
         argument,
     )

@@ -60,7 +60,7 @@ def surrogate_of(entry: Any, costs: Matrix, span: Span) -> tuple[Span, Surrogate
     if entry == "quadratic":
         return span, Squares(span, -fmpq_mat(costs), fmpq(1, 2 * k), of_task=True)
     if not isinstance(entry, str):
-        return _by_program(program_of(Function.from_json(numbers.record(entry)), k, m), span)
+        return _by_program(program_of(numbers.function(entry), k, m), span)
     if entry not in FORMULAS:
         raise Rejected(f"no surrogate is named {entry!r:.60}")
     if k != m:

@@ -67,6 +67,8 @@ class Problem:
         return self._programs[key]
 
     def _piece(self, part: int, arguments: Sequence[int], sign: int) -> Piece:
+        if not self.parts[part].varies:  # flattening reads a part with no var as a plain number
+            raise Rejected("a piece depends on the vars")
         if not arguments:
             return Whole(self.parts[part], sign, self.function, self.sizes)
         return Piece(self.parts[part], [self.parts[k] for k in arguments], sign)

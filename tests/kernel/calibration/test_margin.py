@@ -228,3 +228,9 @@ def test_the_bounds_on_psi(rule, formula, plan, change, convex):
     assert accepts(at_a_half, formula, plan, convex=convex)
     assert not accepts(at_a_half, formula, plan | change, convex=convex)
     assert not (convex and accepts(at_a_half, formula, plan, convex=False))
+
+
+def test_what_is_shown_of_psi_names_the_conditions_and_the_named_losses():
+    function = Function("hinge(z)", ["z"], where=["z <= 5"], defs={"hinge(t)": "(1 - t)^2"})
+    certificate = PsiTransform(function).value(fmpq(1, 2)).certificate
+    assert "hinge(z) where z <= 5 (given hinge(t) = (1 - t)^2)" in check(certificate).shown

@@ -213,3 +213,23 @@ def test_a_label_is_beaten_only_if_its_least_risk_is_higher():
     witness["beaten"] = [unconstrained if c != witness["predicted"] else None for c in range(3)]
     statement["lower"] = statement["upper"] = "0"
     rejected(whole, "regret 0")
+
+
+@pytest.mark.parametrize("key", ["formula", "claim", "where", "margin", "variable"])
+def test_a_statement_holds_no_key_that_goes_unchecked(key):
+    whole, statement, _ = certificate("brier")
+    statement[key] = "convex"
+    rejected(whole, "means nothing")
+
+
+def test_a_surrogate_holds_no_key_that_goes_unchecked():
+    whole, statement, _ = certificate("brier")
+    statement["surrogate"]["claim"] = "convex"
+    rejected(whole, "only the keys")
+
+
+@pytest.mark.parametrize("part", ["sqrt(s[0])", "sqrt(softplus(s[0]) - 5)", "log(s[0])", "1/s[0]"])
+def test_a_surrogate_is_defined_everywhere_even_where_it_cancels(part):
+    whole, statement, _ = certificate("brier")
+    statement["surrogate"]["formula"] += f" + 0*{part}"
+    rejected(whole, "the surrogate has")

@@ -284,3 +284,15 @@ def test_a_comparison_is_about_this_floor_this_point_and_this_function():
     rejects(changed(valid, "statement.point.x", TINY))
     rejects(changed(valid, "statement.formula", "x^4 - x^2 + x^2*0.999"))
     rejects(changed(valid, "statement.where", ["x > 0"]))
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_piece_cannot_hide_the_value_of_a_constant(whole):
+    """As a piece exp(c) would be read as 0, and the branch not taken would be bounded."""
+    forged = gap("x^2 if exp(c) < 1/2 else -x^2", "0", {})
+    forged["statement"] |= {"params": ["c"], "data": {"c": "0"}}
+    ops = [repr(part) for part in Problem(forged["statement"]).parts]
+    lemma = proof_of("1", ["x"]) if whole else proof_of("exp(u0)", ["u0"], where=["0 <= u0 <= 0"])
+    arguments = [] if whole else [ops.index("c")]
+    record = {"part": ops.index("exp(c)"), "arguments": arguments, "sign": 1, "proof": lemma}
+    rejects(changed(forged, "proof.pieces", [record]), "depends on the vars")
