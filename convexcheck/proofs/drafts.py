@@ -38,7 +38,7 @@ _MENUS = {
     "kink": _menu("0 0 1 1 2 2 4 -1 -2"),
     "plain": _menu("0 0 1"),  # one piece only
     "end": _FREE,
-    "width": _menu("0 1 2 2 4 -1 -1 -2 -2 -3"),  # -1 and -2 are half-lines, -3 the whole line
+    "width": _menu("1 2 2 4 -1 -1 -2 -2 -3"),  # -1 and -2 are half-lines, -3 the whole line
     "chance": _menu("1/2 1/2 1/2 1/4 3/4 1/10 9/10"),
     "time": _menu("0 1 1 2 5"),
     "tight": _menu("0 1"),

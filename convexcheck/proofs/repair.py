@@ -14,8 +14,9 @@ from convexcheck.kernel.theorems.normal import normal
 from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, REAL, Term, make, negate
 from convexcheck.proofs.drafts import ADJUSTABLE, LENGTH, OUTCOMES, Draft, Key, rounded
 
+_SOLVABLE = (*ADJUSTABLE, INTEGER)
 _MAX_DEMANDS, _GENES_TRIED = 300, 4
-_NEAR = fmpq(1, 100)
+_NEAR, _LARGE = fmpq(1, 100), (fmpq(2), fmpq(10))
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Repairer:
         used: set[Key] = set()
         for demand in self.demands:
             cells = dict.fromkeys(_cells(demand.formula))
-            own = [k for c in cells for k in keys if k[: len(c)] == c and k[-2] in ADJUSTABLE]
+            own = [k for c in cells for k in keys if k[: len(c)] == c and k[-2] in _SOLVABLE]
             self.choices.append(sorted(dict.fromkeys(own), key=lambda key: key in used))
             used.update(own if _rank(demand) else ())
 
@@ -121,10 +122,14 @@ class Repairer:
         met = demand.is_met(draft)
         if met and not (draft.genes.get((place, "tight", 0)) and demand.applies(draft)):
             return draft
-        mended = draft
-        for component, gap in enumerate(_gaps(demand.formula, draft)):
-            if gap:
+        mended, gaps = draft, _gaps(demand.formula, draft)
+        for component, gap in enumerate(gaps):
+            if gap or (len(gaps) == 1 and not met):
                 mended = self._solve(mended, place, component) or mended
+        if not gaps and not met:  # such as a bound on every point of a set: try a large constant
+            constants = [key for key in self.choices[place] if key[-2] == REAL]
+            trials = (draft.changed(key, value) for key in constants for value in _LARGE)
+            mended = next(filter(demand.is_met, trials), draft)
         return mended if demand.is_met(mended) else draft if met else None
 
     def _solve(self, draft: Draft, place: int, component: int) -> Draft | None:
@@ -133,11 +138,13 @@ class Repairer:
         for key in self.choices[place]:
             if (
                 len(gaps) > 1
-                and key[-2] != REAL
+                and key[-2] not in (REAL, INTEGER)
                 and key[-1] != component * (1 if key[-2] == "entry" else 3)
             ):
                 continue
             for value in _roots(formula, draft, key, component, gaps[component]):
+                if key[-2] == INTEGER and value.q != 1:
+                    continue
                 trial = draft.changed(key, value)
                 try:
                     closed = len(gaps) > 1 and not _gaps(formula, trial)[component]
@@ -163,6 +170,8 @@ def _roots(formula: Term, draft: Draft, key: Key, component: int, gap: fmpq) -> 
     if bend and (discriminant := slope * slope - 4 * bend * gap) >= 0:
         width = draft.model.value(make("sqrt", terms.number(discriminant)))
         steps = sorted(((s * rational(width) - slope) / 2 / bend for s in (1, -1)), key=abs)
+    if terms.ZERO in negate(formula).args and formula.op == "not":  # only a sign is asked for
+        yield from (-start or fmpq(1), fmpq(1), fmpq(-1))
     for step in steps:
         exact, near = start + step, rounded(start + step, 100)
         yield from [exact] * (exact.height_bits() < 40)

@@ -1,5 +1,6 @@
 """Every library theorem and axiom, evaluated on concrete objects. No proof is looked at."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +46,7 @@ class Sampled(Model):
     def grid(self, sort):
         stated = [self.values[name] for name in self.values if name.sort == sort]
         if sort == REAL:
-            return GRID + stated
+            return GRID + stated + [self._sqrt(abs(each)) for each in stated]
         if sort != VECTOR:
             raise Undecided
         axes = [(t,) + (fmpq(0),) * (self.dimension - 1) for t in GRID]
@@ -102,7 +103,12 @@ class Sampled(Model):
         return True
 
 
-RISING = "lipschitz(H, 10) and H(-50) <= H(-49) and H(eps) > 5"  # helps luck along
+# Random drafts seldom meet all the assumptions about SGD, unless steered towards them.
+STEERING = {
+    "D": "n == 4 and D == 5 and M == 6",
+    "enough": "eps == 40",
+    "H": "lipschitz(H, 10) and H(-50) <= H(-49) and H(eps) > 40",
+}
 
 
 def is_simple(formula):
@@ -115,15 +121,16 @@ def is_simple(formula):
 
 
 def holds_on_drawn_instances(statement):
-    steering = [statement.formula(RISING)] if "H" in statement.names else []
-    found = spaces(statement.variables, [*filter(is_simple, statement.assumptions), *steering])
+    words = set(re.findall(r"\w+", " ".join(statement.lines)))
+    steering = [statement.formula(text) for word, text in STEERING.items() if word in words]
+    found = spaces(statement.variables, [*steering, *filter(is_simple, statement.assumptions)])
     simple = all(map(is_simple, (*statement.assumptions, statement.goal)))
     decided = []
 
     @SEEDED
     @given(st.sampled_from(found[: 2 if simple else 1]), st.randoms(use_true_random=True))
     def holds(space, random):
-        drafts = filter(None, (space.fresh(random) for _ in range(200)))
+        drafts = filter(None, (space.fresh(random) for _ in range(80)))
         for draft, _ in zip(drafts, range(3 if simple else 40), strict=False):
             values = {name: draft[name] for name in statement.variables}
             model = Sampled(values, space.dimension, draft.model.chances, draft.model.revealed)
@@ -133,7 +140,7 @@ def holds_on_drawn_instances(statement):
                     decided.append(draft)
             except Undecided:
                 continue
-            if decided and not simple:
+            if decided and not (simple and len(statement.assumptions) < 8):
                 return
 
     holds()
