@@ -1,6 +1,7 @@
 """Terms as text, for messages. No verdict depends on it."""
 
 import re
+from itertools import count
 
 from convexcheck.kernel.terms import Term, split_coefficient
 
@@ -11,14 +12,29 @@ _SUM, _PRODUCT, _POWER, _ATOM = range(1, 5)
 
 def text(term: Term, limit: int = 160) -> str:
     """The term in the formula language, cut short at about `limit` characters."""
-    found = _Printer(limit).at(term, 0)
+    found = _Printer(limit, term.free).at(term, 0)
     return found if len(found) <= limit else found[:limit] + "..."
 
 
 class _Printer:
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, taken: frozenset[str]) -> None:
         self.budget = budget  # a shared term may be exponentially long when written out
-        self.indices: dict[str, str] = {}
+        self.taken = set(taken)
+        self.letters: dict[str, str] = {}
+
+    def _letter(self, name: str, choices: str) -> str:
+        """A new name for one that the kernel or a search made up."""
+        if name not in self.letters:
+            names = (f"{letter}{k or ''}" for k in count() for letter in choices)
+            self.letters[name] = next(each for each in names if each not in self.taken)
+            self.taken.add(self.letters[name])
+        return self.letters[name]
+
+    def _name(self, name: str) -> str:
+        """No formula can spell a prime. The direction in which x moves is shown as dx."""
+        if name.startswith("d'") and name != "d'":
+            return f"d{self._name(name[2:])}"
+        return self._letter(name, "uwt") if "'" in name else name
 
     def at(self, term: Term, level: int) -> str:
         self.budget -= 1
@@ -36,11 +52,11 @@ class _Printer:
             case "num":
                 return str(term.data), _SUM if term.data < 0 else _PRODUCT + 2 * (term.data.q == 1)
             case "sym" | "label":
-                name = term.data if op == "sym" else term.data[0]
+                name = self._name(term.data if op == "sym" else term.data[0])
                 return name + (f"[{self._joined(args, ', ')}]" if args else ""), _ATOM
             case "idx":
-                letter = "ijkl"[len(self.indices) % 4] + "'" * (len(self.indices) // 4)
-                return self.indices.setdefault(term.data[0], letter), _ATOM
+                self.taken.add(str(term.size))
+                return self._letter(term.data[0], "ijl"), _ATOM
             case "at":
                 return str(term.data[0]), _ATOM
             case "add":
@@ -57,6 +73,10 @@ class _Printer:
                 return f"{then} if {test} else {otherwise}", 0
             case "gt" | "ge" | "eq":
                 return f"{self.at(args[0], _SUM)} {_RELATIONS[op]} 0", 0
+            case "not" if args[0].op == "eq":
+                return f"{self.at(args[0].args[0], _SUM)} != 0", 0
+            case "not" if args[0].op == "same":
+                return self._joined(args[0].args, " != "), 0
             case "same":
                 return self._joined(args, " == "), 0
             case "and" | "or" if args:
