@@ -46,6 +46,8 @@ class Loss(ConstantMethods, CalculusMethods, ProxMethods, Typeset):
         *,
         defs: Mapping[str, Loss | str] | None = None,
     ) -> None:
+        if isinstance(params, Mapping):
+            raise BadInput("params are names, and claims hold for all their values; subs sets one")
         vars, params, where = map(_listed, (vars, params, where))
         self.symbols: dict[str, Any] = {}  # the user's own SymPy symbols, by name
         if callable(formula) and not hasattr(formula, "free_symbols"):

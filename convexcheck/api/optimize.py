@@ -113,6 +113,8 @@ class Solution(Typeset):
         return describe(self._minimum)
 
     def __repr__(self) -> str:
+        if self.status == "unknown":
+            return f"<Solution unknown: {'; '.join(self.notes)}>"
         return f"<Solution {self.status}: value {self.value:.12g}, gap {self.gap:.2g}>"
 
 

@@ -1,5 +1,6 @@
 """Gradients and Hessians, each with the region where it holds and its derivation."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
@@ -80,14 +81,15 @@ def derive(setting: Setting, order: int) -> Derivative:
     whole, rules = _piece(setting, order, sp.true, setting.expr)
     # Kinks inside kinks can tie on an open set, which only the pieces show.
     nested = any(inner in kinks for kink in kinks for inner in _under_max(kink))
-    if pieces and whole.region != sp.true and (nested or order == 2):
+    differ = len({piece.value for piece in pieces}) > 1
+    if pieces and whole.region != sp.true and (nested or (order == 2 and differ)):
         value = _entrywise(lambda *v: _by_regions(v, pieces), *(piece.value for piece in pieces))
         region = sp.Or(*(piece.region for piece in pieces))
         return Derivative(order, variables, value, region, tuple(pieces), by_pieces=True)
     found = tuple(pieces) or (whole,)
-    split = (
-        1 < len(found) <= _FEW_PIECES and whole.value.has(sp.Piecewise) and whole.region != sp.true
-    )
+    # Each of several independent kinks doubles the pieces, and is better told on its own.
+    few = len(found) <= _FEW_PIECES and not 2 < len(kinks) <= math.log2(len(found))
+    split = few and len(found) > 1 and whole.value.has(sp.Piecewise) and whole.region != sp.true
     return Derivative(
         order, variables, whole.value, whole.region, found, (), rules.maximisers, whole.steps, split
     )

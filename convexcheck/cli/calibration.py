@@ -199,12 +199,8 @@ def _surrogate(args: argparse.Namespace) -> str | Function:
 
 def _with_values(function: Function, args: argparse.Namespace) -> Function:
     ranks = {found.name: len(found.shape) for found in function.declarations}
-    values: dict[str, Any] = {}
-    for setting in args.set:
-        name, equals, text = map(str.strip, setting.partition("="))
-        if not equals or name in values:
-            raise BadInput(f"cannot read --set {setting}. Write NAME=VALUE, once for each name.")
-        values[name] = text
+    values: dict[str, Any] = options.assignments("--set", args.set)
+    for name, text in values.items():
         if ranks.get(name) and not text.startswith("["):
             rows = [list(map(str, row)) for row in read_rationals(text)]
             values[name] = rows if ranks[name] > 1 else [entry for row in rows for entry in row]

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from convexcheck.cli import options
-from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function
 from convexcheck.report.latex.document import document
 from convexcheck.report.terminal import function_header
@@ -32,12 +31,8 @@ class _Part:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_function(parser)
-    parser.add_argument(
-        "--at",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help='the value of a var or a param, such as x=1/2 or "w=[1, 0]"; may be repeated',
+    options.add_assignments(
+        parser, "--at", 'the value of a var or a param, such as x=1/2 or "w=[1, 0]"'
     )
     options.add_timeout(parser, per="formula", default=_TIMEOUT)
     options.add_json(parser)
@@ -66,15 +61,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _values(settings: list[str]) -> dict[str, str]:
-    given: dict[str, str] = {}
-    for setting in settings:
-        name, _, value = (part.strip() for part in setting.partition("="))
-        if not name or not value or "=" in value:
-            raise BadInput(
-                f"`--at {setting}` is not NAME=VALUE. Give each name an --at of its own."
-            )
-        if name in given:
-            raise BadInput(f"--at gives {name} two values. Keep one.")
+    given = options.assignments("--at", settings)
+    for name, value in given.items():
         bare = "," in value and not any(bracket in value for bracket in "[(")
         given[name] = f"[{value}]" if bare else value
     return given

@@ -30,13 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--set", "a param or size: 0.1, [1, 2], a CSV, .npy, .npz or svmlight file, or FILE:PART"),
         ("--at", "a var, written likewise: bound the gap of this point instead of finding one"),
     ):
-        parser.add_argument(
-            flag,
-            action="append",
-            default=[],
-            metavar="NAME=VALUE",
-            help=f"{meaning}; may be repeated",
-        )
+        options.add_assignments(parser, flag, meaning)
     options.add_certificates(parser)
     options.add_json(parser)
     options.add_latex(parser)
@@ -69,12 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _assigned(flag: str, assignments: Iterable[str], notes: list[str]) -> dict[str, Any]:
     found = {}
-    for assignment in assignments:
-        name, _, text = (part.strip() for part in assignment.partition("="))
-        if not name.isidentifier() or not text:
-            raise BadInput(f"write {flag} NAME=VALUE, such as lam=0.1 or A=A.csv", place=assignment)
-        if name in found:
-            raise BadInput(f"{name} is given twice", place=flag)
+    for name, text in options.assignments(flag, assignments).items():
         try:
             found[name] = _value(text, notes)
         except BadInput as error:

@@ -25,6 +25,7 @@ _REDRAW_SECONDS = 0.1
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 _PICTURES_IN_WORDS = f"{', '.join(_PICTURES[:-1])} or {_PICTURES[-1]}"
 _COLOURS = {"proved": 32, "accepted": 32, "refuted": 31, "rejected": 31, "unknown": 33}
+_SECOND_NAME = re.compile(r"[,; ]\s*\w+\s*=")
 _VERDICT = re.compile(rf"^ {{0,2}}({'|'.join(_COLOURS)})(?= )", re.MULTILINE)
 
 
@@ -44,6 +45,25 @@ def add_function(parser: argparse.ArgumentParser) -> None:
 def function_of(args: argparse.Namespace) -> Function:
     """The function that the flags of `add_function` describe."""
     return define(args.formula, args.var, args.param, args.where)
+
+
+def add_assignments(parser: argparse.ArgumentParser, flag: str, meaning: str) -> None:
+    """Add a flag whose values `assignments` reads."""
+    parser.add_argument(
+        flag, action="append", default=[], metavar="NAME=VALUE", help=f"{meaning}; may be repeated"
+    )
+
+
+def assignments(flag: str, texts: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts:
+        name, _, value = map(str.strip, text.partition("="))
+        if not name.isidentifier() or not value or _SECOND_NAME.search(value):
+            raise BadInput(f"`{flag} {text}` is not NAME=VALUE. Give each name its own {flag}.")
+        if name in found:
+            raise BadInput(f"{flag} gives {name} two values. Keep one.")
+        found[name] = value
+    return found
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

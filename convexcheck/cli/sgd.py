@@ -9,7 +9,7 @@ from typing import Any
 from convexcheck.api.sgd import checked_counts, checked_size, with_values
 from convexcheck.cli import options
 from convexcheck.datafiles import read_array, read_table
-from convexcheck.kernel.errors import BadInput
+from convexcheck.datafiles.arrays import holds_arrays
 from convexcheck.kernel.statement import Function
 from convexcheck.learning import tasks
 from convexcheck.learning.sgd.experiment import Experiment, Setting, shorter_lengths
@@ -22,13 +22,7 @@ from convexcheck.report.sgd import sgd_json, sgd_report
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_function(parser)
     add = parser.add_argument
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="the value of a param: a number, or for an array a file; may be repeated",
-    )
+    options.add_assignments(parser, "--set", "a param: a number, or for an array a file")
     add("--data", required=True, metavar="FILE", help="examples: CSV, .npy, .npz or svmlight")
     add("--label", metavar="COLUMN", help="its name, or its number from 1 (default: the last)")
     add("--standardize", action="store_true", help="give each feature mean 0 and deviation 1")
@@ -106,17 +100,15 @@ def _setting(args: argparse.Namespace) -> tuple[Setting, tuple[str, ...]]:
     )
     problem.require_room(args.runs)
     supplied = args.M and checked_size(args.M, "--M")
-    return Setting.checked(problem, supplied, args.timeout), table.notes
+    default = f"{args.data}: the last column is taken as the labels; --label picks another"
+    notes = (*table.notes, *[default] * (args.label is None and not holds_arrays(Path(args.data))))
+    return Setting.checked(problem, supplied, args.timeout), notes
 
 
 def _values(function: Function, settings: list[str]) -> dict[str, Any]:
     ranks = {found.name: len(found.shape) for found in function.parameters}
-    values: dict[str, Any] = {}
-    for setting in settings:
-        name, equals, text = map(str.strip, setting.partition("="))
-        if not equals or name in values:
-            raise BadInput(f"cannot read --set {setting}. Write NAME=VALUE, once for each name.")
-        values[name] = text
+    values: dict[str, Any] = options.assignments("--set", settings)
+    for name, text in values.items():
         if ranks.get(name):
             array = read_array(text).values
             values[name] = array.ravel() if ranks[name] == 1 else array

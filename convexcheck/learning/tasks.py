@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -124,7 +126,7 @@ def task(source: Any) -> Task:
         return Task("the given matrix", exact_matrix(source, "the task loss"))
     name, _, rest = str(source).partition(":")
     if name not in _FAMILIES:
-        if name.isidentifier() and len(name) > 1:  # one letter may be a drive
+        if re.fullmatch(r"[\w-]{2,}", name) and not Path(source).exists():  # C: is a drive
             remedy = suggestion(name, _FAMILIES) or f"Give a CSV file, or one of {USAGE}."
             raise BadInput(f"there is no task `{name}`. {remedy}")
         return read(source)

@@ -19,6 +19,7 @@ from convexcheck.kernel.optimality.problem import Problem
 from convexcheck.kernel.optimality.program import Program
 from convexcheck.optimize.rational import decimal, nearest, number_text, rounded_up, short
 from convexcheck.optimize.result import OPTIMAL, Minimum, Status
+from convexcheck.refute import rationals
 
 Json = dict[str, Any]
 
@@ -128,6 +129,6 @@ def _apart(x: Sequence[float], point: Sequence[fmpq]) -> arb:
     """A bound on the distance between the points, however the floats are read."""
     squares = arb(0)
     for entry, exact in zip(x, point, strict=True):
-        readings = decimal(entry), fmpq(*float(entry).as_integer_ratio())
+        readings = decimal(entry), rationals.exact(entry)
         squares += max((reading - exact) ** 2 for reading in readings)
     return squares.upper().sqrt()

@@ -234,7 +234,7 @@ def declared_for(
     found = ", ".join(f"{name} is {describe(own[0])}" for name, own in shapes.items())
     message = furthest.message
     if found and re.search("scalar|vector|matrix", message):
-        message += f"\nAs given, {found}. A name that is neither given nor declared is a scalar."
+        message += f"\nAs given, {found}. Other names are scalars, unless declared as in w[n]."
     raise BadInput(message, furthest.text, furthest.span, furthest.place)
 
 

@@ -48,12 +48,24 @@ def _where(condition: Any, word: str = "where") -> str:
     return "" if condition == sp.true else f"{word} {as_text(compact(condition))}"
 
 
+def _with_signs(value: Any) -> Any:
+    """The slope of abs(u) as sign(u). The region, which is printed with it, excludes u = 0."""
+    signs = {}
+    for part in value.atoms(sp.Piecewise):
+        slopes, tests = zip(*part.args, strict=True)
+        if slopes == (-1, 1) and all(isinstance(test, sp.Lt | sp.Gt) for test in tests):
+            below, above = (test.gts - test.lts for test in tests)
+            if sp.expand(below + above) == 0:
+                signs[part] = sp.sign(above, evaluate=False)
+    return value.xreplace(signs)
+
+
 def derivative_text(derivative: Derivative, at_point: Any = None) -> str:
     if derivative.by_pieces:
         lines = _columns([(as_text(p.value), _where(p.region)) for p in derivative.pieces])
     else:
         lines = [
-            f"in {', '.join(map(as_text, xs))}: " * bool(xs) + as_text(value)
+            f"in {', '.join(map(as_text, xs))}: " * bool(xs) + as_text(_with_signs(value))
             for xs, value in blocks(derivative)
         ]
         lines += filter(None, [_where(stated_region(derivative))])

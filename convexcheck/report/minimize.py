@@ -53,7 +53,8 @@ def _lines(minimum: Minimum) -> Iterator[tuple[str, str]]:
         unique = "0: there is no other minimiser"
         yield "  distance", unique if minimum.exact else f"at most {minimum.distance_bound:.3g}"
     if minimum.direction is not None:
-        yield "  falls on", _arrays(minimum.direction, "{:.6g}".format)
+        yield "  because", "f keeps falling in the direction"
+        yield "", _arrays(minimum.direction, "{:.6g}".format)
     elif minimum.status == "unattained":
         yield "  because", "the infimum is approached only at a border that is excluded"
     for note in minimum.notes:

@@ -13,7 +13,7 @@ from convexcheck.kernel.statement import Function
 from convexcheck.report.finding import Finding
 from convexcheck.report.sections import WIDE, Section, floats, is_scalar, some_section, through
 from convexcheck.report.text import one_line
-from convexcheck.verify.outcome import Json
+from convexcheck.verify.outcome import Json, point_text
 from convexcheck.verify.reading import deep_recursion
 
 _BROKEN = {"convex": "convexity", "concave": "concavity", "strongly_convex": "strong convexity"}
@@ -120,12 +120,8 @@ def _short(text: str, width: int = 80) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def _values(values: Json) -> str:
-    return ", ".join(f"{name} = {value}".replace("'", "") for name, value in values.items())
-
-
 def _title(function: Function, section: Section) -> str:
-    return _short(function.formula) + f"\nat {_short(_values(section.params))}" * bool(
+    return _short(function.formula) + f"\nat {_short(point_text(section.params))}" * bool(
         section.params
     )
 
@@ -139,4 +135,6 @@ def _axis(function: Function, section: Section, on_chord: bool) -> str:
         {k: np.round(v, 3).tolist() for k, v in part.items()}
         for part in (section.base, section.step)
     )
-    return f"steps from {_short(_values(base), 36)} in the direction {_short(_values(step), 36)}"
+    return (
+        f"steps from {_short(point_text(base), 36)} in the direction {_short(point_text(step), 36)}"
+    )

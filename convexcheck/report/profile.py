@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from convexcheck.kernel.statement import Function
 from convexcheck.report.finding import Finding
-from convexcheck.report.terminal import evidence_lines, function_header, verdict_block
+from convexcheck.report.terminal import evidence_lines, function_header, place_text, verdict_block
 from convexcheck.report.text import harmless, labelled, one_line
 from convexcheck.verify import profile
-from convexcheck.verify.outcome import Enclosure, Json, Outcome
+from convexcheck.verify.outcome import Outcome, point_text
 
 _WIDTH = 18
 _LONGEST = 200  # characters of one line; JSON holds the whole
@@ -35,7 +34,8 @@ def profile_report(findings: Sequence[Finding]) -> str:
         labelled(label, "\n".join(map(_short, lines)), _WIDTH) for label, lines in rows.items()
     ]
     others = [verdict_block(f) for f in findings if f.statement.claim.text not in own]
-    blocks = [function_header(function), "\n".join(table), "\n".join(others)]
+    header = function_header(function, refuted=convex.verdict == "refuted")
+    blocks = [header, "\n".join(table), "\n".join(others)]
     return harmless("\n\n".join(filter(None, blocks)))
 
 
@@ -51,7 +51,7 @@ def _kinks(function: Function, L: Outcome, G: Outcome) -> str:
         is_smooth = L.constant is not None and L.constant.upper != "inf"
         return "none" if is_smooth or profile.is_analytic(function) else "none found"
     parts = [
-        f"{what}at {'; '.join(map(_point, points))}"
+        f"{what}at {'; '.join(map(point_text, points))}"
         for what, points in (("", kinks), ("jumps ", jumps))
         if points
     ]
@@ -68,15 +68,11 @@ def _constant(letter: str, outcome: Outcome) -> Iterator[str]:
     elif found.lower == "inf":
         yield f"no {letter} exists: {outcome.reason}"
     elif found.lower == found.upper:
-        yield f"{letter} = {found.lower}{_place(found)}"
+        yield f"{letter} = {found.lower}{place_text(found)}"
     else:
         between = f"{found.lower} <= {letter} <= {found.upper}"
-        yield between + _place(found) if outcome.verdict == "proved" else f"unknown: {between}"
+        yield between + place_text(found) if outcome.verdict == "proved" else f"unknown: {between}"
     yield from outcome.notes
-
-
-def _place(constant: Enclosure) -> str:
-    return f", at {_point(constant.attained_at)}" if constant.attained_at else ""
 
 
 def _step(function: Function, L: Outcome, mu: Outcome) -> list[str]:
@@ -89,14 +85,6 @@ def _step(function: Function, L: Outcome, mu: Outcome) -> list[str]:
     is_exact = all(c and c.lower == c.upper for c in (L.constant, mu.constant))
     condition = f"the condition number L/mu is {'' if is_exact else 'at most '}{step.condition}"
     return lines + [condition] * bool(step.condition)
-
-
-def _point(values: Json) -> str:
-    return ", ".join(f"{name} = {_value(value)}" for name, value in values.items())
-
-
-def _value(value: Any) -> str:
-    return f"[{', '.join(map(_value, value))}]" if isinstance(value, list) else str(value)
 
 
 def _short(text: str) -> str:

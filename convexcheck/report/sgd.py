@@ -75,7 +75,8 @@ def use(objective: Objective) -> str:
     """How the loss meets the labels."""
     var, classes = objective.score.name, class_names(objective)
     if objective.kind == "margin":
-        return f"{var} = y*score, with y = -1 for {classes[0]} and y = 1 for {classes[1]}"
+        coding = f", with y = -1 for the label {classes[0]} and y = 1 for the label {classes[1]}"
+        return f"{var} = y*score" + (coding if classes != ["-1", "1"] else ", with y the label")
     if objective.kind == "residual":
         return f"{var} = y - score"
     if objective.kind == "regression":
@@ -137,7 +138,7 @@ def sgd_report(experiment: Experiment, notes: tuple[str, ...] = ()) -> str:
             "step",
             f"2D/(M sqrt(n)) = {experiment.step:.4g}, with M = {experiment.setting.moment.M:g}",
         ),
-        ("least risk", f"{least.upper:.6g}, to within {least.upper - least.lower:.1e} ({how})"),
+        ("least risk", f"{least.upper:.6g}, to within {least.upper - least.lower:.2g} ({how})"),
         (
             "excess",
             f"{_mean(experiment.excess)} in the mean, {experiment.excess.max():.4g} at most",

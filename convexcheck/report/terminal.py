@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 from convexcheck.kernel.statement import Function, Statement
 from convexcheck.report.domain import domain_lines
 from convexcheck.report.finding import Finding
+from convexcheck.report.hints import hints
 from convexcheck.report.text import harmless, labelled, one_line
-from convexcheck.verify.outcome import Enclosure, Json, Outcome
+from convexcheck.verify.outcome import Enclosure, Json, Outcome, value_text
 
 _LONGEST = 400  # characters of one formula or value; JSON holds the whole
 
@@ -25,7 +25,8 @@ def loss_report(findings: Sequence[Finding]) -> str:
     """Claims about one loss, under its formula and domain."""
     function = findings[0].statement.function
     defs = {head: body for f in findings for head, body in f.statement.function.defs.items()}
-    blocks = [function_header(function, defs), *map(verdict_block, findings)]
+    refuted = any(finding.outcome.verdict == "refuted" for finding in findings)
+    blocks = [function_header(function, defs, refuted), *map(verdict_block, findings)]
     return harmless("\n".join(blocks))
 
 
@@ -44,13 +45,17 @@ def _loss_of(finding: Finding) -> tuple[str, object]:
     return finding.name, (function.formula, function.vars, function.params, function.where)
 
 
-def function_header(function: Function, defs: dict[str, str] | None = None) -> str:
-    """The formula, the named losses that it calls, and the domain."""
+def function_header(
+    function: Function, defs: dict[str, str] | None = None, refuted: bool = False
+) -> str:
+    """The formula, the named losses that it calls, the domain, and any likely slip."""
     names = ", ".join(variable.name for variable in function.variables)
     lines = [labelled("loss", _short(f"f({names}) = {function.formula}"))]
     named = function.defs if defs is None else defs
     lines += [labelled("", _short(f"{head} = {body}")) for head, body in named.items()]
-    return "\n".join([*lines, labelled("domain", "\n".join(domain_lines(function)))])
+    lines.append(labelled("domain", "\n".join(domain_lines(function))))
+    lines += [labelled("note", _short(hint)) for hint in hints(function, refuted)]
+    return "\n".join(lines)
 
 
 def verdict_block(finding: Finding) -> str:
@@ -85,8 +90,17 @@ def _constant(constant: Enclosure) -> str:
         return "no such constant exists"
     if constant.lower != constant.upper:
         return f"the best constant is between {_short(constant.lower)} and {_short(constant.upper)}"
-    place = f", at {_point(constant.attained_at)}" if constant.attained_at else ""
-    return f"the best constant is {_short(constant.lower)}{place}"
+    return f"the best constant is {_short(constant.lower)}{place_text(constant)}"
+
+
+def place_text(constant: Enclosure) -> str:
+    """Where a best constant is attained or, if that is at infinity, approached."""
+    if not constant.attained_at:
+        return ""
+    far = {name: end for name, end in constant.attained_at.items() if end in ("inf", "-inf")}
+    near = {name: value for name, value in constant.attained_at.items() if name not in far}
+    limits = " and ".join(f"{name} -> {end}" for name, end in far.items())
+    return f", at {_point(near)}" * bool(near) + f", as {limits}" * bool(far)
 
 
 def _witness(witness: Json) -> str:
@@ -95,7 +109,7 @@ def _witness(witness: Json) -> str:
     if "y" not in witness:
         parts = [_point(witness["x"])] if names else []
     elif len(names) == 1:
-        x, y = (_short(_value(witness[key][names[0]])) for key in "xy")
+        x, y = (_short(value_text(witness[key][names[0]])) for key in "xy")
         parts = [f"x = {x}", f"y = {y}" + f" (values of {names[0]})" * (names != ["x"])]
     else:
         parts = [f"{key} = ({_point(witness[key])})" for key in "xy"]
@@ -105,11 +119,7 @@ def _witness(witness: Json) -> str:
 
 
 def _point(values: Json) -> str:
-    return ", ".join(f"{name} = {_short(_value(value))}" for name, value in values.items())
-
-
-def _value(value: Any) -> str:
-    return f"[{', '.join(map(_value, value))}]" if isinstance(value, list) else str(value)
+    return ", ".join(f"{name} = {_short(value_text(value))}" for name, value in values.items())
 
 
 def _equation(label: str, value: str) -> str:

@@ -14,6 +14,7 @@ from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.kernel.lower import Lowering
 from convexcheck.kernel.statement import Function
 from convexcheck.kernel.terms import Term
+from convexcheck.refute import rationals
 from convexcheck.testing import arguments
 from convexcheck.testing.choices import Array
 from convexcheck.testing.rounding import Rounded
@@ -120,7 +121,7 @@ class Layout:
 
     def at(self, flat: Array, shift: Sequence[fmpq] = (), error: float = 0.0) -> Rounded:
         """An evaluation at a point whose first entries are moved, exactly, by `shift`."""
-        exact = [fmpq(*entry.as_integer_ratio()) for entry in flat.tolist()]
+        exact = list(map(rationals.exact, flat.tolist()))
         for k, move in enumerate(shift):
             exact[k] += move
         point = {

@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, ctx
 
 from convexcheck.kernel.errors import Undecided, Undefined
 from convexcheck.kernel.evaluate import surely
 from convexcheck.kernel.terms import Term
+from convexcheck.refute import rationals
 from convexcheck.testing.choices import Array
 from convexcheck.testing.rounding import ROUNDINGS, Rounded, Tie, to_float
 from convexcheck.testing.sampling import Space
@@ -136,7 +137,7 @@ class Oracle:
     def _ask(self, question: Callable[[Rounded], T], shift: Array | None = None) -> T:
         """Ask at rising precision. The evaluation that sufficed is kept for the next question."""
         if shift is not None:
-            moves = [fmpq(*move.as_integer_ratio()) for move in shift.tolist()]
+            moves = list(map(rationals.exact, shift.tolist()))
             return surely(lambda: question(self.layout.at(self.point, moves)), PRECISIONS)
 
         def attempt() -> T:

@@ -153,8 +153,14 @@ def define(
     where: Iterable[str] = (),
     defs: Mapping[str, str] | None = None,
 ) -> Function:
-    """A user's function, with the formulas of the standard losses that it calls in its `defs`."""
+    """A user's function, with the formulas of the standard losses that it calls in its `defs`.
+
+    The name of a standard loss, with nothing declared, stands for that loss.
+    """
     vars, params, where, own = tuple(vars), tuple(params), tuple(where), dict(defs or {})
+    if formula.strip() in CATALOGUE and not (vars or params or own):
+        entry = CATALOGUE[formula.strip()]
+        return Function(entry.formula, [entry.var], entry.params, (*entry.where, *where))
     try:
         called = _called([formula, *where, *own.values()])
         return Function(formula, vars, params, where, _completed(own, called))

@@ -55,3 +55,12 @@ class Outcome:
     points: int = 0
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
+
+
+def value_text(value: Any) -> str:
+    """A number, a formula or an array of them, from a witness or a place."""
+    return f"[{', '.join(map(value_text, value))}]" if isinstance(value, list) else str(value)
+
+
+def point_text(values: Json) -> str:
+    return ", ".join(f"{name} = {value_text(value)}" for name, value in values.items())

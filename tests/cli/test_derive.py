@@ -72,3 +72,10 @@ def test_latex(cli, tmp_path):
 def test_bad_points(cli, at, cause):
     run = cli("derive", "y*log(x)", *(f"--at={each}" for each in at))
     assert (run.code, run.out) == (2, "") and cause in run.err
+
+
+def test_independent_kinks_are_not_multiplied_out(cli):
+    out = cli("derive", "norm(x, 1) + sum(x)^2", "--var", "x[3]", "--timeout", "120").out
+    derivatives = out[out.index("gradient") : out.index("∂f")]
+    assert len(derivatives.splitlines()) <= 4 and "sign(x[0])" in derivatives
+    assert derivatives.count("[[2, 2, 2], [2, 2, 2], [2, 2, 2]]") == 1

@@ -25,9 +25,9 @@ def test_a_smooth_loss():
     assert rows(profile("log(1 + exp(-z))")) == {
         "curvature": "convex (proved)",
         "kinks": "none",
-        "strong convexity": "mu = 0, at z = inf",
+        "strong convexity": "mu = 0, as z -> inf",
         "smoothness": "L = 1/4, at z = 0",
-        "Lipschitz": "G = 1, at z = -inf",
+        "Lipschitz": "G = 1, as z -> -inf",
         "gradient step": "1/L = 4: a step of this size within the domain never increases f",
     }
 

@@ -85,7 +85,8 @@ def _scalar(
         if len(classes) != 2:
             raise BadInput(
                 f"a margin loss needs two classes, but the labels take {_census(y)}. Check the "
-                "labels; or use a multiclass loss such as softmax, or the kind residual"
+                "labels. For more classes, use a multiclass loss such as softmax. For a "
+                'regression, give --kind residual (in Python, kind="residual")'
             )
         return Objective(function, kind, score, None, np.where(y == classes[1], 1.0, -1.0), classes)
     if not numeric:

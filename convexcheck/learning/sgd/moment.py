@@ -23,6 +23,7 @@ from convexcheck.kernel.statement import Function, Statement
 from convexcheck.learning.sgd.objective import Objective
 from convexcheck.learning.sgd.problem import Problem
 from convexcheck.learning.sgd.theorem import Array
+from convexcheck.refute.rationals import exact
 from convexcheck.verify.limited import decide_limited
 from convexcheck.verify.outcome import Outcome
 
@@ -190,7 +191,7 @@ def _exact(values: Any) -> Any:
     """The very floats that SGD computes with, as rationals in nested lists."""
     if np.ndim(values):
         return list(map(_exact, values))
-    return fmpq(*float(values).as_integer_ratio())
+    return exact(values)
 
 
 def _above(bound: arb | fmpq) -> float:

@@ -52,7 +52,6 @@ def _named(name: str) -> Function:
     if name in surrogates.FORMULAS:
         return surrogates.named(name)
     if name in CATALOGUE:
-        entry = CATALOGUE[name]
-        return Function(entry.formula, [entry.var], entry.params, entry.where)
+        return define(name)
     remedy = suggestion(name, [*surrogates.NAMES, *CATALOGUE]) or "Give a formula."
     raise BadInput(f"there is no loss `{name}`. {remedy}")

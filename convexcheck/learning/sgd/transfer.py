@@ -19,6 +19,7 @@ from convexcheck.learning.sgd.named import surrogate_name
 from convexcheck.learning.sgd.objective import Objective
 from convexcheck.learning.sgd.problem import Problem
 from convexcheck.learning.sgd.theorem import Array
+from convexcheck.refute.rationals import exact
 from convexcheck.verify.workers import Job, Lost, checkpoint, hard_limit, run_job
 
 _BISECTIONS = 10
@@ -73,7 +74,7 @@ def _excess(objective: Objective, surrogate_excess: float) -> float | None:
     low, high = 0.0, float(np.ptp(objective.costs, axis=0).max())
 
     def suffices(eps: float) -> bool:
-        return envelope is not None and envelope(fmpq(*eps.as_integer_ratio())) > surrogate_excess
+        return envelope is not None and envelope(exact(eps)) > surrogate_excess
 
     found = None
     for _ in range(_BISECTIONS if suffices(high) else 0):

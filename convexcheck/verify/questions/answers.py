@@ -12,7 +12,7 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.expr import Expr
 from convexcheck.kernel.families import admissible
 from convexcheck.kernel.statement import Statement
-from convexcheck.verify.outcome import Enclosure, Json, Outcome
+from convexcheck.verify.outcome import Enclosure, Json, Outcome, point_text
 from convexcheck.verify.questions.obstacles import Family, evidence
 
 _LOOSE = "each end is certified, but they are more than a relative 1e-6 apart"
@@ -53,12 +53,22 @@ def answer(
     note = f"this is the worst case over {over}; a given value may allow a better constant"
     outcome = Outcome(
         "proved",
-        checked.reason,
+        _reason(question, bracket, place, [each["near"] for each in shown if each.get("near")]),
         certificate,
         constant=Enclosure(lower, upper, place),
         notes=(note,) * bool(over),
     )
     return outcome if bracket.is_tight else replace(outcome, verdict="unknown", reason=_LOOSE)
+
+
+def _reason(question: Statement, bracket: Bracket, place: Json | None, breaks: list[Json]) -> str:
+    """The family that shows a constant to be the best is told only if its place does not tell."""
+    if breaks:
+        what = "jumps" if question.claim.kind == "lipschitz" else "is not differentiable"
+        return f"f {what} at {point_text(breaks[0])}"
+    if bracket.claimed is None:
+        return bracket.sharp
+    return "; ".join(filter(None, [bracket.claimed.reason, "" if place else bracket.sharp]))
 
 
 def _evidence(question: Statement, family: Family, part: Expr | None, deadline: float) -> Json:
