@@ -13,6 +13,7 @@ from typing import NamedTuple
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.statement import Function, Statement
 from convexcheck.verify.reading import deep_recursion
+from convexcheck.verify.slips import remedies
 
 
 class Entry(NamedTuple):
@@ -146,6 +147,7 @@ _CALL = re.compile(r"(?<!\w)(\w+)\s*\(")
 
 
 @deep_recursion()
+@remedies()
 def define(
     formula: str,
     vars: Iterable[str] = (),
@@ -171,6 +173,7 @@ def define(
 
 
 @deep_recursion()
+@remedies()
 def state(function: Function, claim: str) -> Statement:
     """A user's claim, which may call standard losses too, as in `f >= hinge(z)`."""
     defs = _completed(function.defs, _called([claim]))
