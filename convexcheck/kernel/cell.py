@@ -271,6 +271,9 @@ class Cell:
         self._forget({})
         learnt, self.learnt = self.learnt, []
         for term, signs in learnt:
+            if base.op == "idx" and base.free.isdisjoint(term.free):
+                self.learnt.append((term, signs))  # or each masked sum would define one more index
+                continue
             self._known.pop(terms.split_coefficient(term)[1], None)
             self._learn(term, signs)
             self._forget(self.normal.settled)

@@ -106,7 +106,7 @@ class Normaliser:
             case "prod":
                 inner, index = self.cell.enter(term)
                 if inner.sign(entry := term.opened(index)[0]) == POSITIVE:
-                    return self._exp(self._sum(terms.bind("sum", index, terms.log(entry))))
+                    return self._exp(self(terms.bind("sum", index, terms.log(entry))))
         return self._opaque(term)
 
     def _magnitude(self, factor: Quotient) -> Quotient:

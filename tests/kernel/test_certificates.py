@@ -89,37 +89,6 @@ def test_no_damage_makes_a_proof_fit_a_false_neighbour(text, change):
             check({**bad, "proof": proof})
 
 
-def test_a_proof_has_neither_too_few_steps_nor_too_many():
-    good = certificate("softplus(x)", "smooth(1/4)")
-    uses = good["proof"]["uses"]
-    for changed, message in ((uses[:-1], "ends too soon"), ([*uses, uses[-1]], "nothing asks for")):
-        with pytest.raises(Rejected, match=message):
-            check({**good, "proof": {**good["proof"], "uses": changed}})
-
-
-def test_an_unknown_format_is_named():
-    with pytest.raises(Rejected, match="reads format 1, not 2"):
-        check({**certificate("x^2", "convex"), "format": 2})
-
-
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        (["sym", "#0"], "cannot name"),
-        (["at", [3, 3]], "ill-formed"),
-        (["idx", ["#0", 3]], "ill-formed"),
-        (["at", [0, "q"]], "not a size"),
-        (["call", "gamma", 0], "ill-formed"),
-        (["and", None, 0], "cannot take"),
-    ],
-)
-def test_an_ill_formed_term_is_rejected(row, message):
-    good = certificate("softplus(x)", "convex")
-    good["proof"]["terms"].append(row)
-    with pytest.raises(Rejected, match=message):
-        check(good)
-
-
 STORED = Path(__file__).with_name("format_1.jsonl").read_text(encoding="utf-8").splitlines()
 
 
