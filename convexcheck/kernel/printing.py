@@ -3,7 +3,7 @@
 import re
 from itertools import count
 
-from convexcheck.kernel.terms import Term, split_coefficient
+from convexcheck.kernel.terms import ZERO, Term, add, split_coefficient
 
 _RELATIONS = {"gt": ">", "ge": ">=", "eq": "=="}
 _BINDERS = {"sum": "sum", "prod": "prod", "all": "all", "top": "max"}
@@ -72,7 +72,7 @@ class _Printer:
                 test, then, otherwise = (self.at(arg, _SUM * (arg.op == "if")) for arg in args)
                 return f"{then} if {test} else {otherwise}", 0
             case "gt" | "ge" | "eq":
-                return f"{self.at(args[0], _SUM)} {_RELATIONS[op]} 0", 0
+                return self._comparison(op, args[0]), 0
             case "not" if args[0].op == "eq":
                 return f"{self.at(args[0].args[0], _SUM)} != 0", 0
             case "not" if args[0].op == "same":
@@ -89,6 +89,21 @@ class _Printer:
                 return f"{_BINDERS[op]}({body} for {index} in range({term.size}))", _ATOM
         name = term.data if op == "call" else op
         return (f"{name}({self._joined(args, ', ')})" if args else name), _ATOM
+
+    def _comparison(self, op: str, gap: Term) -> str:
+        """With what is subtracted on the other side, and a number on the right."""
+        weight, rest = split_coefficient(gap)
+        if rest.op == "add":
+            parts = [split_coefficient(part) for part in rest.args]
+            left, right = (
+                add(*(side * weight * c * part for c, part in parts if side * weight * c > 0))
+                for side in (1, -1)
+            )
+        else:
+            left, right = (gap, ZERO) if weight > 0 else (ZERO, -gap)
+        if left.op == "num":
+            return self._joined((right, left), f" {_RELATIONS[op].replace('>', '<')} ", _SUM)
+        return self._joined((left, right), f" {_RELATIONS[op]} ", _SUM)
 
     def _product(self, term: Term) -> tuple[str, int]:
         weight, rest = split_coefficient(term)

@@ -70,6 +70,14 @@ def test_a_composition_names_the_part_that_was_differentiated():
     assert "compositions" in found and "from the derivatives of log(1 + exp(u))" in found
 
 
+def test_a_condition_reads_as_people_write_it():
+    x, y = terms.sym("x"), terms.sym("y")
+    assert text(terms.relation("ge", -(terms.absolute(x) - 1))) == "abs(x) <= 1"
+    assert text(terms.relation("gt", x - 2 * y)) == "x > 2*y"
+    assert text(terms.relation("ge", -x)) == "x <= 0"
+    assert text(terms.relation("eq", x + y)) == "x + y == 0"
+
+
 def test_made_up_names_print_as_letters_that_are_not_taken():
     z, u = terms.sym("z'1"), terms.sym("u")
     assert text(terms.exp(z) / u) == "exp(w)/u"

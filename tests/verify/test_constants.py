@@ -180,3 +180,17 @@ def test_out_of_time_is_unknown():
 def test_an_empty_domain_is_bad_input(claim):
     with pytest.raises(BadInput, match="empty"):
         ask("abs(z) + exp(z)", claim, "z", "z > 1;z < 0")
+
+
+@pytest.mark.parametrize(
+    ("formula", "claim", "constant"),
+    [
+        ("sum(huber(x - a, 1))", G, "sqrt(n)"),
+        ("norm(x - a, 1)", G, "sqrt(n)"),
+        ("norm(x - a)", G, "1"),
+    ],
+)
+def test_a_loss_of_the_distance_to_a_target_has_the_constant_that_it_has_at_0(
+    formula, claim, constant
+):
+    assert not assert_exactly(constant, formula, claim, "x[n]", "", "a[n]").notes

@@ -134,13 +134,14 @@ class Pool:
             )
 
 
-def _rank(part: tuple[Family, Term]) -> tuple[bool, int, int, bool, int]:
+def _rank(part: tuple[Family, Term]) -> tuple[bool, int, int, bool, bool, int]:
     family, value = part
     size = len(formula(value))
     return (
         not family.is_exact,
         size,
         len(family.fixed),
+        family.may_stall,
         family.moves_point or family.chord,
         len(str(family.json)),
     )

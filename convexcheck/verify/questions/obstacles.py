@@ -43,6 +43,13 @@ def times(a: Term, b: Term) -> Term:
     return ZERO if ZERO in (a, b) else a * b
 
 
+def _names(*arrays: Array) -> set[str]:
+    names: set[str] = set()
+    for array in arrays:
+        entrywise(lambda term: names.update(term.free), array)
+    return names
+
+
 def _written(array: Array) -> str:
     return f"[{', '.join(map(_written, array))}]" if isinstance(array, list) else formula(array)
 
@@ -90,10 +97,12 @@ class Family:
     @cached_property
     def moves_point(self) -> bool:
         """Does its point, or a param, depend on t?"""
-        names: set[str] = set()
-        for array in (*self.x.values(), *self.frame.params.values()):
-            entrywise(lambda term: names.update(term.free), array)
-        return self.t.data in names
+        return self.t.data in _names(*self.x.values(), *self.frame.params.values())
+
+    @cached_property
+    def may_stall(self) -> bool:
+        """Does its direction depend on a param? Where that is 0, another family must stand in."""
+        return not _names(*self.v.values()) <= self.t.free
 
     def place(self, cell: Cell) -> Json | None:
         """Where it ends up, as formulas. None if that cannot be said entry by entry."""

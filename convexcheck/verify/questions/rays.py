@@ -191,17 +191,18 @@ def breaks(question: Statement, ray: Ray, deadline: float) -> list[Family]:
 
 
 def rays(question: Statement) -> list[Ray]:
-    """Lines through 0 that fix no param and no size: along all ones, and along each param."""
+    """Lines that fix no param and no size: along all ones or a param, through 0 or a param."""
     function = question.function
     lengths = [k for name in function.declarations for k in name.shape if isinstance(k, int)]
     frame = Frame(unroll=max(lengths, default=0) <= _WRITTEN_OUT)
     cell = admissible(function, frame.unroll)
     reals = [name for name in function.parameters if name.labels is None]
     names = [x.name for x in function.variables]
-    steps = [dict.fromkeys(names, ONE)]
+    origin, steps, targets = dict.fromkeys(names, ZERO), [dict.fromkeys(names, ONE)], []
     for array in (name for name in reals if name.shape):
         if fits := [x.name for x in function.variables if x.shape == array.shape]:
             steps.append(steps[0] | dict.fromkeys(fits, terms.sym(array.name)))
+            targets.append(origin | dict.fromkeys(fits, terms.sym(array.name)))
     scalars = [terms.sym(name.name) for name in reals if not name.shape]
     unsigned = [c for c in scalars if cell.sign(c) & NEGATIVE and cell.sign(c) & POSITIVE]
     if question.claim.kind == "lipschitz":  # which end is steep may depend on a sign
@@ -209,7 +210,9 @@ def rays(question: Statement) -> list[Ray]:
     for y in (name for name in function.parameters if name.labels and not name.shape):
         if fits := [x.name for x in function.variables if x.shape == (y.labels,)]:
             unit = terms.sym(f"onehot({y.name}, {y.labels})")  # a family's terms are only printed
-            steps.append(dict.fromkeys(names, ZERO) | dict.fromkeys(fits, unit))
+            steps.append(origin | dict.fromkeys(fits, unit))
     if len(names) > 1:
-        steps += [dict.fromkeys(names, ZERO) | {name: ONE} for name in names]
-    return [Ray(question, frame, dict.fromkeys(names, ZERO), step) for step in steps[:_MOST_RAYS]]
+        steps += [origin | {name: ONE} for name in names]
+    lines = [(origin, step) for step in steps[:_MOST_RAYS]]
+    lines += [(target, steps[0]) for target in targets[:2]]  # for a loss of x - target
+    return [Ray(question, frame, *line) for line in lines]
