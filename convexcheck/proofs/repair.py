@@ -12,7 +12,7 @@ from convexcheck.kernel.errors import Undecided
 from convexcheck.kernel.theorems import terms
 from convexcheck.kernel.theorems.normal import normal
 from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, REAL, Term, make, negate
-from convexcheck.proofs.drafts import ADJUSTABLE, LENGTH, OUTCOMES, Draft, Key, rounded
+from convexcheck.proofs.drafts import ADJUSTABLE, LENGTH, OUTCOMES, REVEALED, Draft, Key, rounded
 
 _SOLVABLE = (*ADJUSTABLE, INTEGER)
 _MAX_DEMANDS, _GENES_TRIED = 300, 4
@@ -64,6 +64,8 @@ def root(term: Term) -> Term:
 
 def _cells(term: Term) -> Iterator[Key]:
     """The variables that a term reads, each with as many of its subscripts as are known."""
+    if term.op == "given" and not term.loose:
+        term = make("app", term.args[0], term.args[2])
     subscripts, head = [], term
     while head.op == "app":
         head, subscript = head.args
@@ -82,7 +84,8 @@ def _cells(term: Term) -> Iterator[Key]:
             else:
                 break
         yield cell
-    for each in subscripts if head.op == "var" else term.args:
+    parts = term.args[::-1] if term.op == "subgradient" else term.args  # the slope comes first
+    for each in subscripts if head.op == "var" else parts:
         yield from _cells(each)
 
 
@@ -93,23 +96,34 @@ def _rank(demand: Demand) -> int:
     return 1 if demand.formula.op in ("eq", "subgradient", "app", "all") else 2
 
 
+def _is_recurrence(formula: Term) -> bool:
+    """Whether it reads x[k] == ..., and so is best mended at x[k]."""
+    left = formula.args[0] if formula.op == "eq" else formula
+    return left is not formula and left.op == "app" and left.args[1].sort == INTEGER
+
+
 class Repairer:
     def __init__(self, wanted: Sequence[Demand], keys: Sequence[Key]) -> None:
         self.demands = sorted(wanted, key=_rank)
+        # Mending one entry of a sequence may break what was mended about the next.
+        self.passes = LENGTH + 1 if any(key[-2] == INTEGER for key in keys) else 2
         self.choices: list[list[Key]] = []
         used: set[Key] = set()
         for demand in self.demands:
             cells = dict.fromkeys(_cells(demand.formula))
             own = [k for c in cells for k in keys if k[: len(c)] == c and k[-2] in _SOLVABLE]
-            self.choices.append(sorted(dict.fromkeys(own), key=lambda key: key in used))
+            defined = next(iter(cells), ()) if _is_recurrence(demand.formula) else ()
+            free = {key for key in own if key not in used or key[:-2] == defined}
+            self.choices.append(sorted(dict.fromkeys(own), key=free.__contains__, reverse=True))
             used.update(own if _rank(demand) else ())
 
     def repaired(self, draft: Draft) -> Draft | None:
         try:
-            for _ in range(2):
+            for pass_ in range(self.passes):
                 start = draft
                 for place, demand in enumerate(self.demands):
-                    if (mended := self._mend(draft, place, demand)) is None:
+                    tight = pass_ == 0 and bool(draft.genes.get((place, "tight", 0)))
+                    if (mended := self._mend(draft, place, demand, tight=tight)) is None:
                         return None
                     draft = mended
                 if draft is start or all(each.is_met(draft) for each in self.demands):
@@ -118,10 +132,12 @@ class Repairer:
             pass
         return None
 
-    def _mend(self, draft: Draft, place: int, demand: Demand) -> Draft | None:
+    def _mend(self, draft: Draft, place: int, demand: Demand, *, tight: bool) -> Draft | None:
         met = demand.is_met(draft)
-        if met and not (draft.genes.get((place, "tight", 0)) and demand.applies(draft)):
+        if met and not (tight and demand.applies(draft)):
             return draft
+        if demand.formula.op == "known":
+            return draft.changed(REVEALED, fmpq(0))
         mended, gaps = draft, _gaps(demand.formula, draft)
         for component, gap in enumerate(gaps):
             if gap or (len(gaps) == 1 and not met):

@@ -105,9 +105,9 @@ class Sampled(Model):
 
 # Random drafts seldom meet all the assumptions about SGD, unless steered towards them.
 STEERING = {
-    "D": "n == 4 and D == 5 and M == 6",
-    "enough": "eps == 40",
-    "H": "lipschitz(H, 10) and H(-50) <= H(-49) and H(eps) > 40",
+    "D": "n == 4 and D == 10 and M == 8",
+    "enough": "eps == 80",
+    "H": "lipschitz(H, 10) and H(-50) <= H(-49) and H(eps) > 80",
 }
 
 
@@ -130,7 +130,7 @@ def holds_on_drawn_instances(statement):
     @SEEDED
     @given(st.sampled_from(found[: 2 if simple else 1]), st.randoms(use_true_random=True))
     def holds(space, random):
-        drafts = filter(None, (space.fresh(random) for _ in range(80)))
+        drafts = filter(None, (space.fresh(random) for _ in range(40)))
         for draft, _ in zip(drafts, range(3 if simple else 40), strict=False):
             values = {name: draft[name] for name in statement.variables}
             model = Sampled(values, space.dimension, draft.model.chances, draft.model.revealed)

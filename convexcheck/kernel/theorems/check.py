@@ -141,6 +141,8 @@ def topics(axioms: frozenset[str]) -> list[str]:
 
 
 def check(statement: dict[str, Any], proof: Any) -> Checked:
+    if statement.keys() != {"kind", "name", "lines"}:
+        raise Rejected("the statement of a theorem has the keys kind, name and lines, and no other")
     theory = Theory()
     for lemma in proof.get("lemmas", ()):
         theory.add(lemma["name"], read_statement(lemma["lines"]), lemma)

@@ -68,6 +68,13 @@ def test_a_spoilt_certificate_is_rejected(spoilt, complaint):
         check(spoilt)
 
 
+def test_a_statement_says_nothing_that_is_not_checked():
+    dressed = certificate()
+    dressed["statement"] |= {"formula": "-z^2", "claim": "convex"}
+    with pytest.raises(Rejected, match="no other"):
+        check(dressed)
+
+
 def test_a_claim_must_be_shown_to_be_defined():
     lines = ["for a: real", "show 0 <= (1/a)*(1/a)"]
     with pytest.raises(Rejected, match="other than the goal"):
