@@ -174,6 +174,18 @@ def bottlenecks(lines: Lines, term: Term) -> Iterator[Reading]:
                 yield reading
 
 
+def radii(lines: Lines, term: Term) -> Iterator[Reading]:
+    """The reading as a function of a norm whose square occurs too, written without the root."""
+    for root in outer_parts(term):
+        if root.op == "rpow" and root.args[1] is terms.HALF and root.free & lines.names:
+            reading = Reading(lines, term)
+            r = reading.name(root)
+            if not lines.names.isdisjoint(terms.substitute(term, {root: r}).free):
+                reading.outer = terms.substitute(term, {root: r, root.args[0]: r**2})
+                if lines.names.isdisjoint(reading.outer.free):
+                    yield reading
+
+
 def as_norm(lines: Lines, term: Term) -> Reading:
     """The p-th root of a sum of p-th powers, as the norm of their bases."""
     if term.op != "rpow" or term.args[1].op != "num" or not 0 < term.args[1].data < 1:

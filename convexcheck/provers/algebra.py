@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from math import comb
 
-from flint import fmpq, fmpq_poly
+from flint import arb, fmpq, fmpq_poly
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.errors import Rejected
@@ -13,11 +13,10 @@ from convexcheck.kernel.signs import Proof, is_plain, quadratic_goals
 from convexcheck.kernel.terms import ONE, ZERO, Term, relation
 from convexcheck.provers.boxes import cut_point, simplest_between
 from convexcheck.provers.links import links
+from convexcheck.provers.powers import power
 from convexcheck.provers.roots import tidy
-from convexcheck.provers.shapes import coefficients, is_direction, variable_term
+from convexcheck.provers.shapes import coefficients, is_direction, is_short, variable_term
 from convexcheck.provers.task import Stuck, Task
-
-_SHORT = 64  # bits; a longer end of a range is an enclosure of some irrational number
 
 
 def _by_degree(task: Task, highest: int) -> list[int]:
@@ -36,24 +35,18 @@ def _ends(task: Task, k: int, side: int) -> list[Term]:
     span, g = task.cell.range(*task.form.variables[k]), variable_term(task.form.variables[k])
     end = span.low if side > 0 else span.high
     found = [link.end for link in links(task.cell) if link[:2] == (g, side)]
-    return found + (
-        [terms.num(end)] if isinstance(end, fmpq) and end.height_bits() < _SHORT else []
-    )
+    return [*found, terms.num(end)] if is_short(end) else found
 
 
 def _taylor(parts: list[Term], end: Term, step: Term) -> list[Term]:
     """The coefficients in s of the polynomial at end + step * s."""
     return [
         terms.add(
-            *(comb(i, j) * part * _power(end, i - j) for i, part in enumerate(parts) if i >= j)
+            *(comb(i, j) * part * power(end, i - j) for i, part in enumerate(parts) if i >= j)
         )
-        * _power(step, j)
+        * power(step, j)
         for j in range(len(parts))
     ]
-
-
-def _power(base: Term, k: int) -> Term:
-    return base**k if k else ONE
 
 
 def _expansions(task: Task, k: int) -> Iterator[list[tuple[Term, Term]]]:
@@ -63,7 +56,7 @@ def _expansions(task: Task, k: int) -> Iterator[list[tuple[Term, Term]]]:
     for side, ends in ((1, lows), (-1, highs)):
         for end in ends:
             shifted = _taylor(parts, end, terms.num(side))
-            yield [(part, _power(side * (g - end), j)) for j, part in enumerate(shifted)]
+            yield [(part, power(side * (g - end), j)) for j, part in enumerate(shifted)]
             if n > 1:  # the value at the end, and the slope of the chord from there
                 slope = tidy(task.cell, (task.term - shifted[0]) / (side * (g - end)))
                 yield [(shifted[0], ONE), (slope, side * (g - end))]
@@ -72,7 +65,7 @@ def _expansions(task: Task, k: int) -> Iterator[list[tuple[Term, Term]]]:
         yield [
             (
                 terms.add(*(comb(n - i, j - i) * shifted[i] for i in range(j + 1))),
-                _power(g - low, j) * _power(high - g, n - j) / (high - low) ** n,
+                power(g - low, j) * power(high - g, n - j) / (high - low) ** n,
             )
             for j in range(n + 1)
         ]
@@ -184,7 +177,7 @@ def conjugate(task: Task) -> Proof:
             continue
         r, parts = variable_term((base, root)), coefficients(task.form, k)
         even, odd = (
-            terms.add(*(p * _power(r, j) for j, p in enumerate(parts) if j % 2 == own))
+            terms.add(*(p * power(r, j) for j, p in enumerate(parts) if j % 2 == own))
             for own in (0, 1)
         )
         for large, small in ((even, odd), (odd, even)):
@@ -232,9 +225,14 @@ def _near_root(task: Task) -> fmpq | None:
     polynomial = fmpq_poly([part.leading_coefficient() if part else 0 for part in parts])
     found = []
     for z, _ in polynomial.complex_roots():
-        centre, height = (fmpq(*float(part).as_integer_ratio()) for part in (z.real, abs(z.imag)))
+        centre, height = (_midpoint(part) for part in (z.real, abs(z.imag)))
         if span.low < centre < span.high:
             if not height:
                 raise Stuck
             found.append((height, simplest_between(centre - height / 8, centre + height / 8)))
     return next((at**root for _, at in sorted(found) if span.low < at < span.high), None)
+
+
+def _midpoint(ball: arb) -> fmpq:
+    mantissa, exponent = ball.mid().man_exp()
+    return fmpq(mantissa) * fmpq(2) ** int(exponent)

@@ -18,6 +18,8 @@ from convexcheck.provers.roots import tidy
 from convexcheck.provers.shapes import coefficients, outer_parts, scalars
 from convexcheck.provers.task import Stuck, Task, changed_once
 
+_MOST_NAMES = 8
+
 Change = tuple[Term, Term, Term]  # the new symbol's meaning, the old term, and that in the new one
 
 
@@ -57,6 +59,23 @@ def _straightening(task: Task, u: Term) -> Iterator[Change]:
                     yield scale * x, x, u / scale
 
 
+def _ratios(task: Task, u: Term) -> Iterator[Change]:
+    """Measure one symbol in units of another, which takes that one out of a homogeneous term."""
+    positive = [x for x in scalars(task.term, task.cell.sizes) if task.cell.sign(x) == POSITIVE]
+    nested = any(base.op != "sym" or root > 1 for base, root in task.form.variables if base.free)
+    if nested and len(positive) == len(task.term.free) == 2:
+        x, y = positive
+        yield x / y, x, u * y
+    for x, side, end in links(task.cell) if nested else ():
+        rooted = any(x.data in base.free and root > 1 for base, root in task.form.variables)
+        if x.op == "sym" and not x.args and rooted and side < 0 and task.cell.sign(end) == POSITIVE:
+            yield x / end, x, u * end
+
+
+def _core_bulk(form: Quotient) -> tuple[int, int]:
+    return max((_bulk(factor)[:2] for factor, _ in form.factors[1]), default=(0, 0))
+
+
 def straightening(task: Task) -> tuple[Term, Term, Term, Term] | None:
     """The change that leaves the simplest normal form, if it is simpler than the present one."""
     u, found = task.new_symbol(), []
@@ -70,6 +89,12 @@ def straightening(task: Task) -> tuple[Term, Term, Term, Term] | None:
             sound = task.cell.is_defined(terms.substitute(change[2], {u: change[0]}) + change[0])
             if sound and test.args and len(links(cell)) <= len(links(task.cell)):
                 found.append((_bulk(cell.normal(test.args[0]))[:2], change))
+    for change in _ratios(task, u):
+        with suppress(Rejected):
+            cell, test = changed_once(task.cell, task.test, u, *change)
+            core = _core_bulk(cell.normal(test.args[0])) if test.args else (0, 0)
+            if core[0] < len(task.form.term.free):
+                found.append((core, change))
     bulk, change = min(found, key=lambda pair: pair[0], default=(None, (u, u, u)))
     return (u, *change) if bulk and bulk < _bulk(task.form)[:2] else None
 
@@ -157,7 +182,7 @@ def slacken(task: Task) -> Proof:
     raise Stuck
 
 
-def scalarise(task: Task) -> Proof:
+def scalarise(task: Task, cost: float = 0.3) -> Proof:
     """Give every sum, maximum, size and entry a scalar's name, so that the scalar tactics apply."""
 
     def step(task: Task) -> Proof:
@@ -174,10 +199,7 @@ def scalarise(task: Task) -> Proof:
         old, u = max(arrays, key=lambda part: part.height), task.new_symbol()
         return task.spend(0.02).change(u, old, old, u, step)
 
-    parts = list(outer_parts(task.term))
-    if sum(part.op in ("sum", "top", "sym") for part in parts) in (
-        len(scalars(task.term, task.cell.sizes)),
-        *range(9, 999),
-    ):
+    count = sum(part.op in ("sum", "top", "sym") for part in outer_parts(task.term))
+    if count > _MOST_NAMES or count == len(scalars(task.term, task.cell.sizes)):
         raise Stuck
-    return step(task.spend(0.3))
+    return step(task.spend(cost))

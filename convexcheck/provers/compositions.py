@@ -14,18 +14,19 @@ from convexcheck.kernel.identities import equal
 from convexcheck.kernel.intervals import NEGATIVE, POSITIVE, Interval, of_signs
 from convexcheck.kernel.lines import Goal, Lines, Step, convex_set, direction
 from convexcheck.kernel.terms import ZERO, Term, relation
-from convexcheck.provers.abstraction import Reading, as_norm, bottlenecks, cuts
+from convexcheck.provers.abstraction import Reading, as_norm, bottlenecks, cuts, radii
+from convexcheck.provers.balls import ball_of
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.sets import describe
-from convexcheck.provers.shapes import degree
+from convexcheck.provers.shapes import bound_over, degree, is_lone, outer_parts
 from convexcheck.provers.tape import Move, Search, Tape, always
 from convexcheck.provers.task import Stuck
 
+_LARGE = 16  # an argument with a larger slope or offset gets a name of its own
+
 
 def _each(symbol: Term, test: Term) -> Term:
-    for i in reversed(symbol.args):
-        test = terms.bind("all", i, test)
-    return test
+    return bound_over("all", symbol.args, test)
 
 
 def _rounded(side: Interval) -> Interval:
@@ -129,13 +130,66 @@ def _outer_target(goal: Goal, reading: Reading, target: Term | None) -> Term | N
     return None
 
 
-def affine_arguments(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
+def _affine_readings(goal: Goal, target: Term | None) -> Iterator[tuple[Reading, Term | None]]:
+    """Each with the bound that its outer function should reach."""
     for reading in cuts(goal.lines, goal.term, -1):
-        lone = list(goal.lines.variables.values()) == [()]
-        if not reading.renames and not lone and _simplifies(reading):
+        if not reading.renames and not is_lone(goal.lines) and _simplifies(reading):
             wish = _outer_target(goal, reading, target)
             if goal.order == 2 or wish is not ZERO:
-                yield Move(_step(search, reading, [0] * len(reading.arguments)), always(wish))
+                yield reading, wish
+
+
+def affine_arguments(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
+    for reading, wish in _affine_readings(goal, target):
+        yield Move(_step(search, reading, [0] * len(reading.arguments)), always(wish))
+
+
+def bounded_arguments(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
+    """The same, with the range that each argument has if the variables lie in a ball."""
+    with suppress(Rejected):
+        ball = ball_of(goal.lines, search.probe)
+        for reading, wish in _affine_readings(goal, target):
+            facts = _known(search, reading)
+            for z, u in reading.arguments.items():
+                centre = ball.centre(u)
+                reach = ball.radius * ball.duals.norm(goal.lines.cell.given(*z.args), u - centre)
+                facts += [_each(z, relation("ge", reach + k * (z - centre))) for k in (1, -1)]
+            yield Move(_step(search, reading, [0] * len(reading.arguments), facts), always(wish))
+
+
+def is_shifted(goal: Goal) -> bool:
+    """Do the variables occur only in one affine scalar, or as one array x - c?"""
+    lines = goal.lines
+    for reading in cuts(lines, goal.term, -1)[:1]:
+        (z, u), *others = reading.arguments.items()
+        slope = terms.split_coefficient(along(u, lines.directions))[1]
+        return not others and (not z.args or (u.op == "add" and slope.op == "sym"))
+    return False
+
+
+def rescaled(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
+    """Read F(240 x - 7) as F(z): samples find F's features, and exp(z) has a low degree."""
+    names = goal.lines.names
+    inner = (arg for part in outer_parts(goal.term) if part.op != "add" for arg in part.args)
+    affine = (arg for arg in inner if degree(arg, names) == 1)
+    if not any(k.op == "num" and abs(k.data) > _LARGE for k in outer_parts(*affine)):
+        return
+    for reading in cuts(goal.lines, goal.term, -1)[:1]:
+        wish = _outer_target(goal, reading, target)
+        simpler = _largest_number(reading.outer) * _LARGE <= _largest_number(goal.term) * 4
+        if len(reading.arguments) == 1 and wish is not None and simpler:
+            yield Move(_step(search, reading, [0]), always(wish))
+
+
+def _largest_number(term: Term) -> fmpq:
+    numbers = (abs(part.data) for part in outer_parts(term) if part.op == "num")
+    return max(numbers, default=fmpq(1))
+
+
+def radial(search: Search, goal: Goal) -> Iterator[Move]:
+    for reading in radii(goal.lines, goal.term):
+        with suppress(Rejected):
+            yield _curved(search, goal, reading)
 
 
 def _simplifies(reading: Reading) -> bool:

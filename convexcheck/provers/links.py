@@ -7,6 +7,7 @@ from typing import NamedTuple
 from convexcheck.kernel.cell import Cell, range_facts
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NEGATIVE, NONZERO, POSITIVE
+from convexcheck.kernel.quotients import Variable
 from convexcheck.kernel.terms import Term
 from convexcheck.provers.shapes import coefficients, variable_term
 
@@ -33,5 +34,13 @@ def links(cell: Cell) -> list[Link]:
                         low, high, *higher = coefficients(factor, k)
                         if not higher and (own := cell.sign(high)) in (NEGATIVE, POSITIVE):
                             side = 1 if own == signs else -1
-                            found.append(Link(variable_term(variable), side, -low / high))
+                            found += _with_radicand(cell, variable, side, -low / high)
     return list(dict.fromkeys(found))
+
+
+def _with_radicand(cell: Cell, variable: Variable, side: int, end: Term) -> list[Link]:
+    base, root = variable
+    own = Link(variable_term(variable), side, end)
+    if root > 1 and base.op == "sym" and cell.sign(end) == POSITIVE:
+        return [own, Link(base, side, end**root)]
+    return [own]

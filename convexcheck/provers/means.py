@@ -15,6 +15,7 @@ from convexcheck.kernel.signs import Proof, entry_goal, holder_goals
 from convexcheck.kernel.terms import ONE, Term, relation
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.shapes import is_direction, outer_parts
+from convexcheck.provers.sums import slope_in
 from convexcheck.provers.task import Stuck, Task
 
 
@@ -35,6 +36,7 @@ def _share(cell: Cell, m: Term, a: Term, b: Term) -> fmpq | None:
         [own.get(base, fmpq(0)) for own in powers]
         for base in {**powers[0], **powers[1], **powers[2]}
     ]
+    triples = [triple for triple in triples if any(triple[1:])]  # others may well be at most 1
     t = next(((k - j) / (i - j) for k, i, j in triples if i != j), fmpq(0))
     return t if 0 < t < 1 and all(k == t * i + (1 - t) * j for k, i, j in triples) else None
 
@@ -55,12 +57,8 @@ def _instances(task: Task) -> Iterator[dict[str, Term]]:
             others = [terms.bind("sum", i, middle.opened(i)[0] ** 2)]
         for a, b in combinations([*others, terms.bind("sum", i, ONE)], 2):
             if t := _share(cell, *(total.opened(i)[0] for total in (middle, a, b))):
-                k = next(
-                    (k for k, (base, _) in enumerate(task.form.variables) if base is middle), None
-                )
-                side = (
-                    0 if k is None else task.side(task.form.like(task.form.top.derivative(k)).term)
-                )
+                slope = slope_in(task, middle)
+                side = 0 if slope is None else task.side(slope)
                 for flip in [-side] if side else (1, -1):
                     flipped = terms.bind("sum", i, flip * middle.opened(i)[0])
                     bound = flip * a**t * b ** (1 - t)

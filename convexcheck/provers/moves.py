@@ -18,17 +18,17 @@ from convexcheck.provers.breakpoints import NeedsCase, pieces
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.seams import seams
 from convexcheck.provers.sets import point_inside
-from convexcheck.provers.shapes import degree, outer_parts, summands
-from convexcheck.provers.tape import NOTHING_LOST, Move, Search, always, only
-from convexcheck.provers.task import Stuck
+from convexcheck.provers.shapes import degree, is_lone, outer_parts, rewritten
+from convexcheck.provers.smoothing import smoothed
+from convexcheck.provers.summands import by_entries, by_summands, parts_of, regrouped
+from convexcheck.provers.tape import Move, Search, always
 
 _FEW = 3  # a sum with more curved parts than this is taken apart before it is differentiated
 _LONG_SHOT = 2.0  # in one scalar, the structure seldom helps where the derivative has not
 
 
 def moves(search: Search, goal: Goal, target: Term | None, sharp: bool) -> Iterator[Move]:
-    lines, order = goal.lines, degree(goal.term, goal.lines.names)
-    lone = list(lines.variables.values()) == [()]
+    order, lone = degree(goal.term, goal.lines.names), is_lone(goal.lines)
     if order <= 1:
         yield Move({"rule": "affine" if order else "constant"})
         return
@@ -38,49 +38,89 @@ def moves(search: Search, goal: Goal, target: Term | None, sharp: bool) -> Itera
     if order == goal.order and not (lone and target is not None):
         yield Move({"rule": "line", "bound": rate(goal)})
     if target is None:
-        yield from _guessed(search, goal, sharp, lone)
-    elif not lone:
-        if search.plausible(goal, target):
-            methods = [_structure, _line]
-            for method in methods[::-1] if target is not ZERO and _is_bare(goal) else methods:
-                yield from method(search, goal, target)
-            yield from _last_resorts(search, goal, target)
+        yield from _guessed(search, goal, sharp)
     else:
-        many = sum(degree(part, lines.names) > 1 for part in _parts(goal)) > _FEW
-        if many:
-            yield from _sum(search, goal, target)
-        direct = False
-        for move in _pieces(search, goal, target):
-            direct = True
-            yield move
-        if (not direct or search.fuel > _LONG_SHOT) and search.plausible(goal, target):
-            others = chain(_structure(search, goal, target), _last_resorts(search, goal, target))
-            yield from (replace(move, saving=_LONG_SHOT * direct) for move in others)
+        yield from (_for_scalar if lone else _for_vectors)(search, goal, target)
+
+
+def _for_vectors(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
+    if _has_room(search, goal, target):
+        yield from moves(search, goal, ZERO, False)
+    if not search.plausible(goal, target):
+        return
+    if target is not ZERO and _is_bare(goal):
+        yield from _line(search, goal, target)
+        yield from _structure(search, goal, target)
+        yield from _last_resorts(search, goal, target)
+        return
+    yield from _structure(search, goal, target)
+    saving = _LONG_SHOT * _is_scalar_inside(goal)
+    others = chain(_line(search, goal, target), _last_resorts(search, goal, target))
+    yield from (replace(move, saving=saving) for move in others)
+
+
+def _for_scalar(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
+    if _is_long(goal):
+        yield from by_summands(search, goal, target)
+    yield from compositions.rescaled(search, goal, target)
+    direct = False
+    for move in _pieces(search, goal, target):
+        direct = True
+        yield move
+    if (not direct or search.fuel > _LONG_SHOT) and search.plausible(goal, target):
+        others = chain(_structure(search, goal, target), _last_resorts(search, goal, target))
+        yield from (replace(move, saving=_LONG_SHOT * direct) for move in others)
+
+
+def _is_long(goal: Goal) -> bool:
+    return sum(degree(part, goal.lines.names) > 1 for part in parts_of(goal)) > _FEW
+
+
+def _has_room(search: Search, goal: Goal, target: Term) -> bool:
+    """Is a curvature that may be negative in fact never so? That is mostly easier to show."""
+    below = goal.order == 2 and goal.lines.cell.sign(target) == NEGATIVE | NIL
+    return below and search.plausible(goal, ZERO)
 
 
 def _without_zeros(term: Term) -> Term:
     """Drop the multiples of 0, which only say where the term is defined."""
-    zeros = [part for part in terms.subterms(term) if part.op == "mul" and part.args[0] is ZERO]
-    if not zeros:
+
+    def is_zero(part: Term) -> bool:
+        return part.op == "mul" and part.args[0] is ZERO
+
+    if not any(map(is_zero, terms.subterms(term))):
         return term
-    if term.op in terms.BINDERS:
-        i = terms.fresh_index(term.size, term.free)
-        return terms.bind(term.op, i, *map(_without_zeros, term.opened(i)))
-    return ZERO if term in zeros else terms.rebuild(term, map(_without_zeros, term.args))
+    return rewritten(term, lambda part: ZERO if is_zero(part) else part)
 
 
 def _is_bare(goal: Goal) -> bool:
     """Is the term short, and free of inner products, so that taking it apart gains little?"""
     names = goal.lines.names
     dots = any(part.op == "sum" and degree(part, names) == 1 for part in terms.subterms(goal.term))
-    return not dots and sum(degree(part, names) > 2 for part in _parts(goal)) == 1
+    if dots or _is_scalar_inside(goal) or compositions.is_shifted(goal):
+        return False
+    return sum(degree(part, names) > 2 for part in parts_of(goal)) == 1
 
 
-def _guessed(search: Search, goal: Goal, sharp: bool, lone: bool) -> Iterator[Move]:
-    if goal.order == 2 and not sharp:
-        yield from moves(search, goal, ZERO, False) if search.plausible(goal, ZERO) else ()
-    many = sum(degree(part, goal.lines.names) > 1 for part in _parts(goal)) > _FEW
-    if many or not lone:
+def _is_scalar_inside(goal: Goal) -> bool:
+    """Is it a function of one entry, or for a slope a sum of such? Then scalars tell all."""
+    term, names = goal.term, goal.lines.names
+    if any(
+        fact.height and fact.op != "all" and fact.free & names for fact in goal.lines.cell.facts
+    ):
+        return False
+    head = factored(term, names)[1] if term.op == "mul" else term
+    if head.op == "sum" and goal.order == 1:
+        head = head.args[0]
+    symbols = [part for part in terms.subterms(head) if part.op == "sym" and part.data in names]
+    return len(symbols) == 1 and not head.height
+
+
+def _guessed(search: Search, goal: Goal, sharp: bool) -> Iterator[Move]:
+    lone = is_lone(goal.lines)
+    if goal.order == 2 and not sharp and search.plausible(goal, ZERO):
+        yield from moves(search, goal, ZERO, False)
+    if not lone or _is_long(goal):
         yield from _structure(search, goal, None)
     if lone:
         yield from _pieces(search, goal, None)
@@ -118,6 +158,7 @@ def _line(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
     lines = goal.lines
     smooth = smooth_where(goal.term, lines.names)
     if search.holds(lines.cell, smooth):
+        search.suggest(goal, rate(goal), target)
         yield Move({"rule": "line", "bound": target})
         return
     inner = [strict(condition, lines.names) for condition in lines.conditions]
@@ -126,20 +167,6 @@ def _line(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
             yield Move(
                 {"rule": "interior", "point": point_inside(search, lines, inner)}, always(target)
             )
-
-
-def _smoothed(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
-    """Keep each root away from 0 by a small s, and let s tend to 0."""
-    lines = goal.lines
-    s = terms.sym(terms.fresh_name("s'", lines.cell.names | goal.term.free))
-    roots = [
-        p for p in outer_parts(goal.term) if p.op == "rpow" and lines.cell.sign(p.args[0]) & NIL
-    ]
-    family = terms.substitute(
-        goal.term, {p: (p.args[0] + s) ** p.args[1] for p in roots if p.free & lines.names}
-    )
-    if family is not goal.term:
-        yield Move({"rule": "limit", "symbol": s, "term": family, "bound": target})
 
 
 def _structure(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
@@ -154,25 +181,30 @@ def _structure(search: Search, goal: Goal, target: Term | None) -> Iterator[Move
     if term.op == "sup":
         yield Move({"rule": "supremum"}, always(target))
     if term.op == "add":
-        yield from _sum(search, goal, target)
+        yield from by_summands(search, goal, target)
     if term.op == "sum":
-        yield from _entries(search, goal, target)
+        yield from by_entries(search, goal, target)
     yield from compositions.norm(search, goal, target)
     yield from compositions.affine_arguments(search, goal, target)
+    if target is ZERO or goal.order == 1:
+        yield from compositions.radial(search, goal)
     if goal.order == 2 and target is ZERO:
         yield from compositions.perspective(search, goal)
     if target is None:
+        yield from compositions.bounded_arguments(search, goal, None)
         yield from compositions.curved_arguments(search, goal) if goal.order == 1 else ()
 
 
 def _last_resorts(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
     if goal.term.op == "mul" and factored(goal.term, goal.lines.names)[0] is not ONE:
         return
+    if target is not ZERO or goal.order == 2:
+        yield from compositions.bounded_arguments(search, goal, target)
     if goal.order == 1 or search.probe.plausible(goal.lines.cell, relation("ge", -target)):
         yield from compositions.curved_arguments(search, goal)
-    yield from _regrouped(search, goal, target)
+    yield from regrouped(search, goal, target)
     yield from seams(search, goal, target)
-    yield from _smoothed(search, goal, target)
+    yield from smoothed(search, goal, target)
     for part in outer_parts(goal.term):
         if (
             part.op == "if"
@@ -196,105 +228,3 @@ def _scale(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
         else:
             yield Move({"rule": "scale"})
             yield Move({"rule": "cases", "on": relation("gt", side * c)}, always(target))
-
-
-def _entries(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
-    if target is ZERO:
-        yield Move({"rule": "entries"}, NOTHING_LOST)
-        return
-    with suppress(Rejected):
-        if target is not None:
-            cell, i = goal.lines.cell.enter(goal.term)
-            moving = frozenset(goal.lines.directions.values())
-            form = cell.normal(target)
-            sums = {
-                g: g.opened(i)[0]
-                for g, _ in form.variables
-                if g.op == "sum" and g.size == i.size and g.free & moving
-            }
-            share = terms.substitute(form.term, sums)
-            if sums and cell.normal(terms.bind("sum", i, share) - target).is_zero:
-                yield Move({"rule": "entries"}, always(share))
-            elif goal.order == 1 and list(goal.lines.variables.values()) == [(i.size,)]:
-                yield Move({"rule": "entries"}, always(_evenly(search, goal, target, i)))
-    yield Move({"rule": "entries"})
-
-
-def _evenly(search: Search, goal: Goal, target: Term, i: Term) -> Term:
-    """The slope that each entry may have, since |v|_1 <= n^(1 - 1/p) |v|_p."""
-    (name,), p = goal.lines.variables, search.norm
-    spread = terms.size_term(i.size) ** (1 if p is None else 1 - 1 / p)
-    each = tidy(goal.lines.cell, target / goal.lines.norm(p) / spread)
-    if direction(name) in each.free:
-        raise Stuck
-    return each * terms.absolute(terms.sym(direction(name), i))
-
-
-def _parts(goal: Goal, term: Term | None = None) -> list[Term]:
-    """The summands, with constant factors multiplied in."""
-    term, names = term or goal.term, goal.lines.names
-    if term.op == "add":
-        return [part for arg in term.args for part in _parts(goal, arg)]
-    if term.op == "mul" and degree(term, names) > 1:
-        c, rest = factored(term, names)
-        if rest.op == "add":
-            return [c * part for part in _parts(goal, rest)]
-    return [term]
-
-
-def _sum(search: Search, goal: Goal, target: Term | None) -> Iterator[Move]:
-    if goal.term.op != "add":
-        return
-    hard = [part for part in goal.term.args if degree(part, goal.lines.names) > goal.order]
-    if target is not None and target is not ZERO and len(hard) == 1:
-        rest = target - terms.add(
-            *(rate(goal.about(p)) for p in goal.term.args if p is not hard[0])
-        )
-        rest = ZERO if goal.lines.cell.sign(rest) == NIL else rest
-        yield Move({"rule": "sum"}, only(hard[0], rest, None))
-    if target is not ZERO:
-        yield Move({"rule": "sum"})
-    elif all(search.plausible(goal.about(part), ZERO) for part in goal.term.args):
-        yield Move({"rule": "sum"}, NOTHING_LOST)
-
-
-def _regrouped(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
-    """Other ways to cut the term into parts, some of which make up for others."""
-    lines, parts = goal.lines, _parts(goal)
-    if goal.order == 2 and len(parts) > 1:
-        harmless = [part for part in parts if search.reaches(goal.about(part), ZERO)]
-        kinked = [
-            part for part in harmless if not lines.cell.truth(smooth_where(part, lines.names))
-        ]
-        choices = [kinked, harmless] + [[p for p in harmless if p is not q] for q in harmless[:4]]
-        for apart in dict.fromkeys(map(tuple, choices)):
-            rest = terms.add(*(part for part in parts if part not in apart))
-            if apart and rest is not ZERO and search.plausible(goal.about(rest), target):
-                yield Move({"rule": "sum", "parts": [*apart, rest]}, only(rest, target, ZERO))
-    if goal.term.op in ("add", "sum"):
-        yield Move({"rule": "sum" if goal.term.op == "add" else "entries"}, sharp=True)
-    for other in _respelt(goal) if goal.term not in search.respelt else ():
-        if _heads(other) != _heads(goal.term):
-            search.respelt.update([other, *summands(other)])
-            yield Move({"rule": "sum", "parts": [other]}, always(target))
-
-
-def _heads(term: Term) -> list[str]:
-    return sorted(part.op for part in terms.subterms(term))
-
-
-def _respelt(goal: Goal) -> Iterator[Term]:
-    """The term with its sums merged, and its normal form expanded and factored."""
-    cell, names = goal.lines.cell, goal.lines.names
-    pairs = [factored(p, names) if p.op == "mul" else (ONE, p) for p in _parts(goal)]
-    for size in dict.fromkeys(p.size for _, p in pairs if p.op == "sum"):
-        own = [(c, p) for c, p in pairs if p.op == "sum" and p.size == size]
-        if len(own) > 1:
-            i = terms.fresh_index(size, cell.names | goal.term.free)
-            merged = terms.bind("sum", i, terms.add(*(c * p.opened(i)[0] for c, p in own)))
-            yield terms.add(merged, *(c * p for c, p in pairs if (c, p) not in own))
-    with suppress(Rejected):
-        form = cell.normal(goal.term)
-        if len(form.top) <= 24:
-            yield terms.add(*(value * monomial.term for value, monomial in form.monomials()))
-            yield tidy(cell, goal.term)

@@ -1,21 +1,19 @@
 """The search for a certificate of a claim. It proposes; only the kernel's replay counts."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from math import inf, prod
 from typing import Any
 
 from convexcheck.kernel import codec, terms
-from convexcheck.kernel.claims import Problem, establish, is_equation
+from convexcheck.kernel.claims import Problem, establish
 from convexcheck.kernel.errors import Rejected
-from convexcheck.kernel.lines import Step, convex_set, strict
 from convexcheck.kernel.printing import text
 from convexcheck.kernel.statement import Statement
 from convexcheck.provers.attempt import Attempt
 from convexcheck.provers.moves import moves
-from convexcheck.provers.sets import conjuncts, describe, point_inside
+from convexcheck.provers.plans import plans
 from convexcheck.provers.signs import FUELS, Signs
 from convexcheck.provers.tape import Search, Tape
 from convexcheck.provers.task import OutOfTime
@@ -47,30 +45,14 @@ class Prover:
         sizes = [
             part.size for part in parts if part.op in terms.BINDERS and isinstance(part.size, int)
         ]
-        if max([sum(prod(own) for own in fixed if own), *sizes]) > _WRITTEN_OUT or not (
-            sizes or any(fixed)
-        ):
+        entries = sum(prod(own) for own in fixed if own)
+        if not (sizes or entries) or max([entries, *sizes]) > _WRITTEN_OUT:
             return [general]
         both = [general, Problem(self.statement, True)]
-        listed = any(part.op == "if" and not part.free - part.args[0].free for part in parts)
-        return both[1:] if not sizes else both if max(sizes) > 2 and not listed else both[::-1]
-
-    def plans(self, problem: Problem) -> Iterator[Step]:
-        kind, space = problem.claim.kind, problem.space
-        if kind == "compare":
-            yield {}
-            return
-        facts = conjuncts(problem.domain)
-        if kind == "smooth":
-            facts = [fact for fact in facts if not is_equation(fact, space.names)]
-        plan: Step = {"set": describe(self.search, space, facts)}
-        inner = [strict(condition, space.names) for condition in plan["set"]]
-        if kind == "smooth" and inner != plan["set"]:
-            lines = convex_set(Tape(self.search), space, plan["set"])
-            plan["point"] = point_inside(self.search, lines, [*inner, problem.domain])
-        yield plan
-        if kind == "smooth" and problem.claim.norm != 2:
-            yield {**plan, "side": -1}
+        if not sizes:
+            return both[1:]
+        listed = any(part.op == "if" and part.free <= part.args[0].free for part in parts)
+        return both if max(sizes) > 2 and not listed else both[::-1]
 
     def run(self, deadline: float, subdivide: bool) -> Attempt:
         search, signs = self.search, self.search.signs
@@ -78,7 +60,8 @@ class Prover:
         for level, search.fuel in enumerate(FUELS if subdivide else FUELS[:3]):
             for problem in self.problems:
                 # No round may keep the next from being tried.
-                signs.steps_left = _STEPS * 3**level if search.fuel < FUELS[-1] else inf
+                search.steps_each = _STEPS * 3**level if search.fuel < FUELS[-1] else inf
+                signs.steps_left = 2.5 * search.steps_each
                 with suppress(Rejected, OutOfTime):
                     if search.holds(problem.space.cell.given(problem.domain), terms.FALSE):
                         return Attempt(empty=True)
@@ -88,7 +71,7 @@ class Prover:
         return self._failure(exhausted=True)
 
     def _proof(self, problem: Problem) -> dict[str, Any]:
-        for plan in self.plans(problem):
+        for plan in plans(self.search, problem):
             tape = Tape(self.search)
             with suppress(Rejected):
                 establish(tape, problem, plan)

@@ -1,11 +1,14 @@
 """What the searches read off the syntax of a term."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeGuard
 
 from flint import fmpq
 
 from convexcheck.kernel import terms
-from convexcheck.kernel.lines import direction
+from convexcheck.kernel.expr import Size
+from convexcheck.kernel.intervals import Infinity
+from convexcheck.kernel.lines import Lines, direction
 from convexcheck.kernel.quotients import Quotient, Variable
 from convexcheck.kernel.terms import Term
 
@@ -89,3 +92,53 @@ def summands(term: Term) -> list[Term]:
 
 def factors(term: Term) -> list[Term]:
     return list(term.args) if term.op == "mul" else [term]
+
+
+def subscripts(term: Term, size: Size) -> list[Term]:
+    """Those of a size at which the term mentions an entry, or which it compares."""
+    entries = [part for part in outer_parts(term) if part.op in ("sym", "same")]
+    return list(dict.fromkeys(k for part in entries for k in part.args if k.size == size))
+
+
+def delta(i: Term, k: Term) -> Term:
+    return terms.branch(terms.same(i, k), 1, 0)
+
+
+def fresh_indices(shape: Iterable[Size], taken: frozenset[str] = frozenset()) -> tuple[Term, ...]:
+    found: list[Term] = []
+    for size in shape:
+        found.append(terms.fresh_index(size, taken.union(*(i.free for i in found))))
+    return tuple(found)
+
+
+def bound_over(op: str, indices: Sequence[Term], body: Term) -> Term:
+    """The sum, all or top of the body over several indices."""
+    for i in reversed(indices):
+        body = terms.bind(op, i, body, *[terms.TRUE] * (op == "top"))
+    return body
+
+
+def rewritten(term: Term, rule: Callable[[Term], Term]) -> Term:
+    """Apply a rule to every subterm, arguments first, also under binders."""
+    done: dict[Term, Term] = {}
+
+    def visit(part: Term) -> Term:
+        if part not in done:
+            if part.op in terms.BINDERS:
+                i = terms.fresh_index(part.size, part.free)
+                done[part] = rule(terms.bind(part.op, i, *map(visit, part.opened(i))))
+            else:
+                done[part] = rule(terms.rebuild(part, map(visit, part.args)))
+        return done[part]
+
+    return visit(term)
+
+
+def is_short(end: fmpq | Infinity) -> TypeGuard[fmpq]:
+    """Is the end of a range a number as given? A long one encloses some irrational number."""
+    return isinstance(end, fmpq) and end.height_bits() < 64
+
+
+def is_lone(lines: Lines) -> bool:
+    """Is there just one variable, a scalar?"""
+    return list(lines.variables.values()) == [()]

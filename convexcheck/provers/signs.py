@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from math import inf
 
 from convexcheck.kernel.cell import Cell
@@ -10,10 +12,12 @@ from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.quotients import TooLarge
 from convexcheck.kernel.signs import Proof, is_plain
 from convexcheck.kernel.terms import FALSE, Term
-from convexcheck.provers import algebra, changes, logic, squares, sums
+from convexcheck.provers import algebra, changes, forms, logic, squares, sums
+from convexcheck.provers.balls import in_ball
 from convexcheck.provers.boxes import boxes
 from convexcheck.provers.means import holder, jensen, logarithm
 from convexcheck.provers.monotone import monotone
+from convexcheck.provers.powers import raised
 from convexcheck.provers.probe import Probe
 from convexcheck.provers.task import OutOfTime, Stuck, Tactic, Task, first
 
@@ -26,6 +30,13 @@ _CONNECTIVES: dict[str, Tactic] = {
     "eq": logic.equation, "not": logic.inequation,
 }  # fmt: skip
 
+_FOR_SUMS: tuple[Tactic, ...] = (
+    sums.lone_maximum, algebra.free_square, forms.quadratic_form, algebra.lone_square, changes.exponentiate, raised,
+    sums.tops, sums.gather, logic.kinks, algebra.square, algebra.conjugate, sums.attain,
+    algebra.ends, sums.squares_of_entries, holder, sums.members, jensen, logarithm,
+    changes.scalarise,
+)  # fmt: skip
+
 
 class Signs:
     """Remembers what it has proved, and with how much fuel it failed."""
@@ -36,6 +47,7 @@ class Signs:
         self.near: list[dict[str, float]] = []  # points at which enclosures failed
         self.solved: set[tuple[Cell, Term]] = set()  # goals on which a solver has run in vain
         self.steps_left = inf  # a limit on work that, unlike time, is the same in every run
+        self.hints: dict[Term, Tactic] = {}  # for tests of which the caller knows more
         self._proved: dict[tuple[Cell, Term], Proof] = {}
         self._failed: dict[tuple[Cell, Term, bool], float] = {}
 
@@ -76,8 +88,9 @@ class Signs:
         if not self.probe.inhabited(task.cell):  # nothing prunes the search here
             task = task.spend(0.2)
         self._failed[attempt] = fuel  # so that the goal is not tried within itself
+        hints = [self.hints[task.test]] if task.test in self.hints else []
         try:
-            return self._proved.setdefault(goal, first(task, _tactics(task)))
+            return self._proved.setdefault(goal, first(task, chain(hints, _tactics(task))))
         except OutOfTime:
             self._failed[attempt] = before
             raise
@@ -100,6 +113,7 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
     except TooLarge:
         yield from (logic.termwise, logic.kinks, boxes)
         return
+    yield in_ball
     with_sums = sums.has_sums(task)
     if logic.has_kinks(task) and (not with_sums or logic.has_maximum(task)):
         yield logic.kinks
@@ -111,24 +125,11 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
     if not core:
         yield logic.factors
         yield from (logic.termwise, changes.slacken, boxes) if task.fuel > _BOXES else ()
-    elif with_sums:
-        yield from (
-            algebra.free_square,
-            sums.quadratic_form,
-            algebra.lone_square,
-            changes.exponentiate,
-        )
-        yield from (sums.tops, sums.gather)
-        yield from (logic.kinks, algebra.square, algebra.conjugate, sums.attain)
-        yield from (
-            algebra.ends,
-            sums.squares_of_entries,
-            holder,
-            sums.members,
-            jensen,
-            logarithm,
-            changes.scalarise,
-        )
+        return
+    if sums.is_scalar_at_heart(task):
+        yield partial(changes.scalarise, cost=0.05)
+    if with_sums:
+        yield from _FOR_SUMS
     elif (k := algebra.free_param(task)) is not None and task.fuel < 2 * _SOLVER:
         yield lambda task: algebra.ends(task, k)
         yield from (sums.members, changes.slacken)

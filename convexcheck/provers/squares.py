@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import combinations, product
 from math import prod
 
-from flint import fmpq, fmpq_mpoly
+from flint import fmpq_mpoly
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.signs import Proof
 from convexcheck.kernel.terms import Term, relation
 from convexcheck.provers.links import links
-from convexcheck.provers.shapes import is_direction, variable_term
+from convexcheck.provers.shapes import is_direction, is_short, variable_term
 from convexcheck.provers.task import Stuck, Task
 
 _MOST = 160  # monomials in all the bases together
@@ -31,7 +31,7 @@ def _bounds(task: Task) -> list[fmpq_mpoly]:
     for variable, g in zip(form.variables, gens, strict=True):
         span = task.cell.range(*variable)
         for end, side in ((span.low, 1), (span.high, -1)):
-            found += [side * (g - end)] if isinstance(end, fmpq) and end.height_bits() < 64 else []
+            found += [side * (g - end)] if is_short(end) else []
     for link in links(task.cell):
         gap = task.cell.normal(link.side * (link.generator - link.end))
         if gap.bottom.is_one() and all(variable_term(v) in names for v in gap.variables):

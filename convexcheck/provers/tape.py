@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from math import inf
 from typing import Any, NamedTuple
 
 from flint import fmpq
 
 from convexcheck.kernel.bounds import apply_step, rate
 from convexcheck.kernel.cell import Cell
+from convexcheck.kernel.derivative import smooth_where
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.lines import Evidence, Goal, Step
 from convexcheck.kernel.signs import Proof, is_plain
-from convexcheck.kernel.terms import FALSE, ZERO, Term, relation
+from convexcheck.kernel.terms import FALSE, ZERO, Term, either, negation, relation, subterms
+from convexcheck.provers.norms import compare
 from convexcheck.provers.signs import FUELS, Signs
 from convexcheck.provers.task import OutOfTime, Stuck, Task
 
@@ -48,9 +52,31 @@ class Search:
         self._failed: dict[tuple[Any, ...], tuple[float, bool] | None] = {}
         self.respelt: set[Term] = set()  # terms that came of rewriting, and are not rewritten again
         self._depth = 0
+        self.steps_each = inf
+        self._cut_short: set[tuple[Cell, Term, float, bool]] = set()
 
     def prove(self, cell: Cell, test: Term) -> Proof:
-        return self.signs.solve(Task(self.signs, cell, test, self.fuel, self.subdivide))
+        """One test may not use up the steps of a round, since another move may do without it."""
+        signs, effort = self.signs, (cell, test, self.fuel, self.subdivide)
+        if effort in self._cut_short:
+            raise Stuck
+        kept = max(signs.steps_left - self.steps_each, 0) if self.steps_each < inf else 0
+        signs.steps_left -= kept
+        try:
+            return signs.solve(Task(signs, cell, test, self.fuel, self.subdivide))
+        except OutOfTime:
+            if not kept or signs.steps_left >= 0:
+                raise
+            self._cut_short.add(effort)
+            raise Stuck from None
+        finally:
+            signs.steps_left += kept
+
+    def suggest(self, goal: Goal, bound: Term, target: Term) -> None:
+        """Tell the sign search how bound >= target may be seen, if the target is c |v|^order."""
+        lines, test = goal.lines, relation("ge", bound - target)
+        if target is not ZERO and any(lines.variables.values()) and test.op == "ge":
+            self.signs.hints[test] = partial(compare, goal, self.norm, bound, target)
 
     def holds(self, cell: Cell, test: Term) -> bool:
         with suppress(Rejected):
@@ -61,7 +87,10 @@ class Search:
     def plausible(self, goal: Goal, target: Term) -> bool:
         """Away from kinks, is the derivative along the line at least the target?"""
         with suppress(Rejected):
-            return self.probe.plausible(goal.lines.cell, relation("ge", rate(goal) - target))
+            test = relation("ge", rate(goal) - target)
+            if any(part.op == "eq" for part in subterms(goal.term)):  # samples do fall there
+                test = either(negation(smooth_where(goal.term, goal.lines.names)), test)
+            return self.probe.plausible(goal.lines.cell, test)
         return True
 
     def reaches(self, goal: Goal, target: Term) -> bool:
@@ -96,6 +125,7 @@ class Search:
             with suppress(Rejected), self._saving(move.saving):
                 bound = apply_step(tape, goal, move.step)
                 if target is not None:
+                    self.suggest(goal, bound, target)
                     tape.check(goal.lines.cell, relation("ge", bound - target), "the bound")
                 return Found({**move.step, "uses": tape.entries}, bound)
         raise Stuck

@@ -4,10 +4,10 @@ A tactic takes a task and returns a proof for `kernel.signs`, or raises Rejected
 fuel, so that the search ends, and so that with little fuel only short proofs are found.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Protocol
 
 from convexcheck.kernel import terms
@@ -151,6 +151,17 @@ class Task:
     def combine(self, whole: Term, lemmas: Iterable[Term], name: str = "") -> Proof:
         """Write the term as one whose sign is plain once the lemmas are known."""
         return self.have(lemmas, lambda task: task.rewrite(whole, name=name))
+
+    def add_up(self, parts: Sequence[Term], lemmas: Iterable[Term] = ()) -> Proof:
+        """Like `combine`, for a sum. A factor keeps parts that are sums from running together."""
+
+        def finish(task: Task) -> Proof:
+            if task.cell.truth(task.test):
+                return None
+            wholes = (terms.add(*(k * part for part in parts)) / k for k in (1, 2, 3))
+            return first(task, (partial(Task.rewrite, other=whole) for whole in wholes))
+
+        return self.have(lemmas, finish)
 
     def new_symbol(self, stem: str = "u'") -> Term:
         return terms.sym(terms.fresh_name(stem, self.cell.names | self.test.free))
