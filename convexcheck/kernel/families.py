@@ -182,7 +182,7 @@ class _Placed:
     """A function with the sizes and the params of a family, and the family's formulas."""
 
     def __init__(self, function: Function, family: Mapping[str, Any]) -> None:
-        self.function, self.family, self.fixed = function, family, fixed_by(family)
+        self.function, self.family = function, family
         sizes, params = family.get("sizes", {}), family.get("params", {})
         for size, count in sizes.items():
             if size not in function.sizes or type(count) is not int or not 1 <= count <= MAX_SIZE:

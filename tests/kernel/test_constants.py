@@ -8,7 +8,10 @@ import pytest
 
 from convexcheck.kernel.certificate import check
 from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.evaluate import Evaluation
+from convexcheck.kernel.families import measure
 from convexcheck.kernel.statement import Function, Statement
+from convexcheck.kernel.terms import subterms
 from convexcheck.provers.search import prove
 
 LOGISTIC = {"formula": "log(1 + exp(-z))", "vars": ["z"]}
@@ -288,3 +291,71 @@ def test_every_part_has_a_proof():
     for unproved in (convex_range(["eps == 5"]), convex_range(not_convex=["eps == 0"])):
         with pytest.raises(Rejected):
             check(unproved)
+
+
+ZERO = {"formula": "0*z", "vars": ["z"]}
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        ({"formula": "min(5*z, 0) + 0*log(z)", "vars": ["z"]}, "-1"),
+        ({"formula": "5*z", "vars": ["z"]}, "log(-1)"),
+        ({"formula": "5*z", "vars": ["z"], "where": ["(1 if z == 0 else -1) > 0"]}, "0"),
+        ({"formula": "5*z", "vars": ["z"], "where": ["abs(z) + sqrt(-z^2) + 1 > 0"]}, "0"),
+        ({"formula": "5*z", "vars": ["z"], "where": ["z == 0 or z^2 < 0"]}, "0"),
+    ],
+)
+def test_a_slope_is_measured_only_where_there_is_room_for_one(function, x):
+    with pytest.raises(Rejected):
+        check(at_least(function, "lipschitz(?)", "5", family(function, x)))
+
+
+@pytest.mark.parametrize("claim", ["lipschitz(?)", "smooth(?)"])
+@pytest.mark.parametrize("zero", [{"v": {"z": "0"}}, {"v": {"z": "a"}}, {"u": {"z": "a"}}])
+def test_no_direction_may_vanish(claim, zero):
+    square = {"formula": "z^2", "vars": ["z"], "params": ["a"]}
+    valid = measure(Function.from_json(square), family(square, "1") | zero, claim[:-3], None).valid
+    counts = "v" in zero or claim == "smooth(?)"
+    assert Evaluation({"a": 0}).holds(valid) != counts
+
+
+def test_a_chord_has_one_direction():
+    square = {"formula": "z^2", "vars": ["z"]}
+    chord = family(square, "0", chord=True, u={"z": "1/10"})
+    accepted_but_not(*(at_least(square, "smooth(?)", L, chord) for L in ("2", "20")))
+
+
+@pytest.mark.parametrize("entry", ["i", "1 for i in range(n) if i > 0"])
+def test_a_maximum_over_a_range_is_not_just_its_entry(entry):
+    loop = entry if "for" in entry else f"{entry} for i in range(n)"
+    function = Function(f"max({loop})*z", ["z"], ["a[n]"])
+    seen = measure(function, family(ZERO, "1"), "lipschitz", None).ratio
+    assert any(part.op == "top" for part in subterms(seen))
+
+
+@pytest.mark.parametrize(
+    ("changes", "match"),
+    [
+        ({"t": "t[2]"}, "real scalar"),
+        ({"t": "t in range(2)"}, "real scalar"),
+        ({"sizes": {"m": 2}}, "not a size"),
+        ({"sizes": {"n": True}}, "not a count"),
+        ({"params": {"a": "1"}, "x": {"w": "a"}}, "formulas are in t"),
+        ({"v": {"w": "t"}, "otherwise": family(LINEAR, "0")}, "free of t"),
+        ({"otherwise": family(LINEAR, "0", unroll=False)}, "written out alike"),
+    ],
+)
+def test_a_family_that_breaks_a_side_condition(changes, match):
+    with pytest.raises(Rejected, match=match):
+        check(at_least(LINEAR, "smooth(?)", "1", family(LINEAR, "0") | changes))
+
+
+def test_a_range_is_of_a_param_and_says_nothing_else():
+    for changes in ({"claim": "concave"}, {"param": "z"}, {"param": "other"}):
+        forged = convex_range()
+        forged["statement"] |= changes
+        with pytest.raises(Rejected, match="one scalar param"):
+            check(forged)
+    with pytest.raises(Rejected, match="on eps alone"):
+        check(convex_range(not_convex=["eps > 1 and z > 0"], families=[family(POLY, "-t")]))

@@ -112,7 +112,9 @@ def test_a_printed_index_captures_no_name_that_is_met_later():
         ("log(x)[0]", None), ("a if a > 0 else log(b)", 2), ("inf if a > 0 else 1", None),
         ("1 if b > 0 and log(b) > 0 else 2", 2), ("max(x[i] for i in range(3) if i > 5)", None),
         ("Piecewise((1, b > 0))", None), ("Piecewise((1, b > 0), (2, a > 0), (3, True))", 2),
-        ("norm(b, a)", 3), ("norm(b, a/4)", None), ("norm(x, a/4)", None), ("norm(b, log(b))", None),
+        ("norm(b, a)", 3), ("norm(b, a/4)", None), ("norm(x, a/4)", None),
+        ("norm(b, log(b))", None),
+        ("4^(1/2)", 2), ("1/0", None), ("Piecewise((1, a > 0 and b > 0), (2, True))", 2),
         ("onehot(y, 3) @ x", -1), ("onehot(2, 3) @ x", 4), ("(-1)^(10^30 + 1)", -1),
         ("logsumexp(0*i for i in range(3) if i == y)", 0), ("2 − 3 × a · 2", -10),
     ],
@@ -150,12 +152,55 @@ def test_a_declared_name_does_not_capture_a_librarys_constant():
         ("norm(x, -inf)", "order"), ("log(a, 2)", "1 argument"), ("a if b else 0", "condition"),
         ("g(w=a, u=b)", "no w"), ("2 a", "write a product"), ("a²", "write a power"),
         ("10^10^10", "digits"), ("1e10001", "digits"), ("-" * 101 + "a", "nested"),
+        ("a" + " "*100_000, "characters"), ("1e99999999999", "digits"), ("?", "no value"),
+        ("a[]", "subscript"), ("A[0:1, 0]", "can be sliced"),
+        ("sum(1 for i in range(a))", "a size"),
+        ("[a for i in range(2), b] @ x", "list"), ("sup(a, over='u in range(2)')", "declare"),
+        ("sum([1 for i in range(2) for j in range(2)] @ [1, 1])", "such a loop"),
+        ("sum(i for i in max(3))", "runs over"), ("Piecewise()", "pairs"),
+        ("Piecewise([1, True])", "pairs"), ("sup(a, where='a > 0')", "write sup"),
+        ("sup(a, over='u', when='u > 0')", "write sup"), ("sum([a, x])", "one size"),
+        ("sum([A])", "one size"), ("maximum(a)", "two or more"), ("max(-inf, -inf)", "finite"),
+        ("norm(x, x)", "order"), ("norm(inf)", "order"), ("len(a)", "no len"), ("a @ x", "use"),
+        ("x @ a", "use"), ("clip(a, inf)", "3 arguments"),
         ("sup(x, over='u')", "scalar"), ("sup(a, over='u', over='w')", "write sup"),
     ],
 )  # fmt: skip
 def test_text_that_could_mean_something_else_is_refused(text, message):
     with pytest.raises(BadInput, match=message):
         Function(text, VARS, PARAMS, (), DEFS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2", "np.pi", "w[2,2,2]", "z", "w[z]", "w[0]", "w[3/2]", "w[10^7 + 1]", "w[np.pi]",
+     "w < range(3)", "w in len(3)", "w in range(1, 3)"],
+)  # fmt: skip
+def test_a_declaration_that_is_not_one_is_refused(text):
+    with pytest.raises(BadInput):
+        Function("z", ["z"], [text])
+
+
+@pytest.mark.parametrize("head", ["g", "g(u, u)", "g(1)", "g(u=1)"])
+def test_a_named_loss_has_distinct_names_for_arguments(head):
+    with pytest.raises(BadInput, match="headed like"):
+        Function("z", defs={head: "1"})
+
+
+@pytest.mark.parametrize("condition", ["x > 0 or x < 1", "not x > 0", "a > 0 and not x > 0"])
+def test_a_condition_on_a_vector_holds_in_every_entry(condition):
+    with pytest.raises(BadInput, match="ambiguous"):
+        Function("a", VARS, where=[condition])
+
+
+def test_only_a_power_of_e_is_an_exponential():
+    assert value("E + a") == pytest.approx(math.e + 2)
+    assert value("E^a") == pytest.approx(math.exp(2))
+
+
+def test_in_a_comparison_f_is_the_loss_and_never_a_name():
+    with pytest.raises(BadInput, match="rename"):
+        Statement(Function("f^2"), "f >= 0")
 
 
 def test_a_named_loss_sees_only_its_arguments():
@@ -175,11 +220,21 @@ def test_a_named_loss_that_doubles_its_argument_cannot_outgrow_the_limit():
 @pytest.mark.parametrize(
     "claim",
     ["smooth(a)", "smooth(1, norm=1/2)", "smooth(1, norm=-inf)", "smooth(1, norm=y)",
-     "smooth(1, 2)", "smooth(t)", "smooth(c)", "f >= c", "f", "smooth", "convex(1)"],
+     "smooth(1, 2)", "smooth(t)", "smooth(c)", "f >= c", "f", "smooth", "smooth()", "convex(1)"],
 )  # fmt: skip
 def test_a_claim_that_is_not_one_is_refused(claim):
     with pytest.raises(BadInput):
         Statement(Function("a", VARS, PARAMS), claim)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"vars": "ab"}, {"where": {"a > 0": 1}}, {"defs": ["g(u)"]}, {"vars": [["a"]]}, {"claim": 1},
+     {"norm": "1"}],
+)  # fmt: skip
+def test_a_stored_statement_is_text_under_known_keys(changes):
+    with pytest.raises(BadInput):
+        Statement.from_json({"formula": "a", "claim": "convex"} | changes)
 
 
 def mangled(rng):

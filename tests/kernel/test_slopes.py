@@ -90,3 +90,13 @@ def test_precision_rises_where_the_loss_cancels():
 
 def test_many_scores_get_the_bound_of_the_one_norm():
     assert 2 <= float(slopes.slope_within(*written("max(s) - s[0]", "s[30]"), fmpq(5))) < 2.001
+
+
+def test_the_square_of_another_root_is_no_polynomial():
+    with pytest.raises(Undecided):
+        slopes.quadratic_slope(*written("((s[0] + 9)^(3/2))^2"))
+
+
+def test_a_negative_power_of_a_base_that_reaches_0_is_undefined_there():
+    with pytest.raises(Undecided):
+        slopes.slope_within(*written("min(1, abs(s[0])^(-1/2))"), fmpq(1))

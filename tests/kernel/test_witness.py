@@ -209,3 +209,37 @@ def test_points_do_not_answer_other_claims(text):
 )
 def test_the_two_sides_are_shown_with_enough_digits(statement, witness, text):
     assert str(confirm(statement, witness)) == text
+
+
+@pytest.mark.parametrize("vector", ["12", [], {"1": "1"}])
+def test_a_vector_is_a_list_of_numbers(vector):
+    with pytest.raises(Rejected, match="a vector is a list"):
+        confirm(claim("sum(z)", "f < 0", vars=["z[n]"]), point(vector))
+
+
+def test_only_a_margin_loss_is_compared_with_the_zero_one_loss():
+    with pytest.raises(Rejected, match="one scalar var"):
+        confirm(claim("-z[0]", "bounds_zero_one", vars=["z[1]"]), point(["1"]))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["z^2 >= 1/100", "z*(z - 1/2) >= 0", "z^2 - 1/100 >= 0", "(z^2 - 1/100)^3 >= 0"],
+)
+def test_a_segment_cannot_cross_a_hole_between_its_three_points(condition):
+    witness = pair("-1", "3", "1/2")
+    confirm(claim("z^2", "smooth(1)"), witness)
+    with pytest.raises(Rejected, match="cannot be shown to lie"):
+        confirm(claim("z^2", "smooth(1)", where=[condition]), witness)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "z^2 + 0*(-1 - z^2)^(sqrt(2)^2 + 0*log(3) + sin(1)^2 + cos(1)^2) if z == 0 else z^2",
+        "z^2 + sup(u, over='u', where='u <= 0') if z == 0 else z^2",
+    ],
+)
+def test_a_midpoint_that_cannot_be_evaluated_is_not_outside_the_domain(formula):
+    with pytest.raises(Rejected, match="cannot be confirmed"):
+        confirm(claim(formula, "convex"), pair("-1", "1", "1/2"))

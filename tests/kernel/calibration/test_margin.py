@@ -234,3 +234,68 @@ def test_what_is_shown_of_psi_names_the_conditions_and_the_named_losses():
     function = Function("hinge(z)", ["z"], where=["z <= 5"], defs={"hinge(t)": "(1 - t)^2"})
     certificate = PsiTransform(function).value(fmpq(1, 2)).certificate
     assert "hinge(z) where z <= 5 (given hinge(t) = (1 - t)^2)" in check(certificate).shown
+
+
+@pytest.mark.parametrize(
+    ("formula", "radius"),
+    [
+        ("1 + z^2 if z < 1 else 1 - z", -ONE),
+        ("1 + z^2 if z != 0 else 1", ZERO),
+        ("1 - z", Z**2 + 1),
+        ("1 - z + z^2*sqrt(abs(z))", HALF),  # true, but this piece has no slope that is known
+    ],
+)
+def test_the_slopes_at_0_are_those_of_smooth_pieces_on_a_fixed_interval(formula, radius):
+    assert not accepts(rules.calibrated, formula, SIDES | {"radius": radius}, convex=True)
+
+
+def test_an_empty_interval_round_0_shows_no_branch():
+    """Every test holds on it, so the first branch could be taken on both sides."""
+    formula = "1 - z if z > 1 else 1"
+    assert not accepts(rules.calibrated, formula, SIDES | {"radius": ZERO}, convex=True)
+    assert not accepts(rules.calibrated, formula, SIDES | {"radius": -ONE}, convex=True)
+
+
+def test_a_score_is_one_number_for_all_z():
+    rule = partial(rules.miscalibrated, terms.num(fmpq(3, 4)))
+    assert not accepts(rule, "(1 - z)^2 + 0*z", {"rival": -(Z**2)})
+    assert not accepts(rule, "z^2", {"rival": -terms.absolute(Z)})
+
+
+@pytest.mark.parametrize(
+    ("rule", "plan"),
+    [
+        (psi.below, {"left": (1 - Z) ** 2, "best": HALF}),
+        (psi.below, {"even": 1 + Z**2, "left": ONE, "best": HALF}),
+        (psi.above, {"wrong": ZERO, "least": 1 - Z + Z**2}),
+        (psi.above, {"wrong": ZERO, "between": [-(Z**2), 1 + Z**2]}),
+    ],
+)
+def test_a_bound_on_a_risk_is_free_of_the_score(rule, plan):
+    def at_a_half(evidence, margin, plan):
+        return rule(evidence, margin, HALF, plan)
+
+    assert not accepts(at_a_half, "(1 - z)^2", plan, convex=True)
+
+
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        ({"eps": "2"}, "from 0 to 1"),
+        ({"eps": "-1"}, "from 0 to 1"),
+        ({"variable": "z"}, "new name"),
+        ({"variable": "m"}, "new name"),
+        ({"variable": "e[2]"}, "new name"),
+    ],
+)
+def test_the_argument_of_psi(said, message):
+    with pytest.raises(Rejected, match=message):
+        psi.stated(Function("(m - z)^2", ["z"]), said | {"lower": "0", "upper": "inf"})
+
+
+def test_the_upper_end_of_psi_is_defined():
+    def bounds(upper):
+        return psi.Bounds(ZERO, ZERO, upper)
+
+    assert accepts(bounds(ONE), "(1 - z)^2", {})
+    assert not accepts(bounds(1 + 0 * terms.log(-ONE)), "(1 - z)^2", {})

@@ -296,3 +296,78 @@ def test_a_piece_cannot_hide_the_value_of_a_constant(whole):
     arguments = [] if whole else [ops.index("c")]
     record = {"part": ops.index("exp(c)"), "arguments": arguments, "sign": 1, "proof": lemma}
     rejects(changed(forged, "proof.pieces", [record]), "depends on the vars")
+
+
+def test_a_comparison_proves_a_gap_and_nothing_else():
+    proof = {"floor": "0", "modulus": "0", "comparison": proof_of("u0^2", ["u0"], "f >= 0")}
+    check(certificate("x^2", point={"x": "0"}, gap="0", proof=proof))
+    for claim in ("unbounded", "unattained"):
+        rejects(certificate("x^2", claim=claim, point={"x": "0"}, proof=proof))
+    rejects(certificate("x^2", claim="infeasible", proof=proof))
+    summed = certificate("sum(x^2 for i in range(1))", point={"x": "0"}, gap="0", proof=proof)
+    rejects(summed, "scalar vars and params only")
+
+
+@pytest.mark.parametrize(
+    ("formula", "where"), [("-exp(-x)", ["x >= 0"]), ("logsumexp([max(-x, 0), 0])", [])]
+)
+def test_a_function_that_has_a_minimiser_does_not_fall_for_ever(formula, where):
+    rejects(ray(formula, "unattained", "1", where), "not shown to fall")
+
+
+@pytest.mark.parametrize("formula", ["x^4", "norm([x, 0])", "(exp(x) - 1)^2"])
+def test_only_the_square_of_an_affine_form_is_kept_whole(formula):
+    rejects(gap(formula, "0", {}), "missing or malformed")
+
+
+def test_a_tangent_stays_under_the_upper_end_of_its_range():
+    lemma = proof_of("-u0^3", ["u0"], where=["u0 <= 0"])
+    check(with_piece("-x^3", lemma, "-1", "-3", ["-1"], ["x <= 0"]))
+    rejects(with_piece("-x^3", lemma, "-2", "-3", ["1"], ["x <= 0"]), "outside the lemma")
+
+
+def test_a_tangent_is_not_taken_at_a_tie_of_a_max():
+    lemma = proof_of("maximum(u0, 2*u0)", ["u0"])
+    rejects(with_piece("max(x, 2*x)", lemma, "0", "1", ["0"]), "at a kink")
+
+
+def test_a_border_is_not_approached_through_a_piece():
+    formula = "1 if x > 0 else 2"  # any piece may jump at the border
+    lemma = proof_of(formula.replace("x", "u0"), ["u0"], where=["u0 >= 0"])
+    pieces = with_piece(formula, lemma, "1", "0", ["1"], ["x > 0"])["proof"]["pieces"]
+    rejects(border(f"({formula}) - 0*x", ["x > 0"], ["0"], pieces=pieces), "with no piece")
+
+
+@pytest.mark.parametrize(
+    ("formula", "part", "arguments", "message"),
+    [
+        ("x[0]*x[1]", "x[0]*x[1]", ["x[0]"], "not among the arguments"),
+        ("sum(exp(x))", "exp(x)", [], "is a scalar"),
+        ("sum(exp(x[i]) for i in range(2))", "exp(x[i])", [], "outside every loop"),
+        ("1 if x[0] > 0 else 0", "x[0] > 0", [], "is a scalar"),
+        ("1 if x[0] > 0 else 0", "x[0] > 0", ["x[0]"], "is a value"),
+        ("exp(x[0])", "exp(x[0])", ["exp(x[0])"], "inside it"),
+        ("exp(x[0])", "exp(x[0])", ["x[0]", "x[0]"], "twice"),
+    ],
+)
+def test_an_ill_formed_piece(formula, part, arguments, message):
+    problem = Problem(certificate(formula, vars=["x[2]"])["statement"])
+    place = [repr(each) for each in problem.parts].index
+    with pytest.raises(Rejected, match=message):
+        problem.program([{"part": place(part), "arguments": map(place, arguments), "sign": 1}])
+
+
+def test_a_lemma_takes_a_matrix_of_data_as_a_param():
+    statement = certificate("sum(A)*sin(c*x)", params=["A[1,1]", "c"])["statement"]
+    problem = Problem(statement | {"data": {"A": [["0"]], "c": "2"}})
+    (piece,) = problem.program([{"part": -1, "arguments": [], "sign": 1}]).pieces
+    assert piece.lemma().function.formula == "sum(A)*sin(2*x)"
+
+
+@pytest.mark.parametrize("sizes", [{}, {"n": 1, "m": 1}, {"n": True}, {"n": 0}, {"n": 1.0}])
+def test_each_size_is_a_positive_integer(sizes):
+    rejects(certificate("x[0]", claim="infeasible", vars=["x[n]"], sizes=sizes), "positive integer")
+
+
+def test_a_string_is_not_a_vector():
+    rejects(certificate("x[0]", vars=["x[2]"], point={"x": "12"}, gap="0", proof={}), "shape")

@@ -85,6 +85,27 @@ def as_program(program, point):
         "x; x^2 <= y^2",
         "x; x*y >= 1",
         "x; exp(x) >= -1; sqrt(y) <= 0",
+        "log(exp(x) - 1) + log(3 - exp(y))",
+        "log(x^2) + log(max(x, y))",
+        "log(x*y)",
+        "(1 + norm([x, y]))^2 + (1 + abs(x))^2 + norm([x, y], 3)^2 + norm([x, y])^3",
+        "max(x, y, 0)^2 + max(x, y)^1.5 + logsumexp([x, -x])^2 + sqrt(abs(x))",
+        "(-abs(x))^1.5",
+        "sqrt(x^2 - 1) + sqrt(4 - y^2)",
+        "sqrt(x^4 + y^2) + sqrt(exp(x) + y^2) + sqrt(norm([x, y]))",
+        "x*y + 3*x^2 + 3*y^2 + x^4 + norm([x, y])",
+        "x*y + 3*exp(x)^2 + exp(x)*y + y^2 + x^2",
+        "abs(3 - max(x, 2)) + abs(x*y) + abs(x); x >= -1",
+        "abs(1 - x*y); x >= 0; y >= 0",
+        "x; exp(x) >= y + 1",
+        "x; max(x, y) >= 1",
+        "x; max(x, y) <= 0",
+        "x; norm([x, y]) >= 2; x >= 0; y >= 0",
+        "x; x^2 - 1 <= x*y; x >= 0; y >= 0",
+        "x; 2*y - 3*exp(x) + 3 <= x*y; x >= 0; y >= 0",
+        "x; max(x - 3, y - 3) <= x*y; x >= 0; y >= 0",
+        "x; y^2 + 1 <= max(x, 2*y); x >= 0; y >= 0",
+        "x; max(x, 2*y) >= 1; x >= 0; y >= 0",
     ],
 )
 def test_a_program_has_the_domain_and_the_values_of_its_formula(text):
@@ -109,11 +130,44 @@ def test_a_program_has_the_domain_and_the_values_of_its_formula(text):
         "xlogy(x, y)",
         "x^y",
         "sin(x)",
+        "x^-2",
+        "x^pi",
+        "(-2)^x",
+        "(x + 2)^y",
+        "x if x == y else y",
+        "x if x > 0 and y > 0 else 0",
+        "x if x != 0 else inf",
+        "sum([x, y][i] for i in range(2) if x > 0)",
     ],
 )
 def test_a_formula_that_no_identity_covers_is_not_written_out(formula):
     with pytest.raises(Unsupported):
         problem(formula).program()
+
+
+@pytest.mark.parametrize("text", ["log(x); x >= -1", "log(x); x >= 0", "log(x^2 + y^2)"])
+def test_an_argument_that_may_reach_0_gets_a_strict_constraint(text):
+    assert [row.relation for row in problem(*text.split("; ")).program().constraints][-1:] == ["<"]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "(A.T @ W[1])[0] + 10*(W @ A)[1, 0] + 100*(A @ W)[0, 1] + 1000*W[0] @ W[1]",
+        "exp(W[0]) @ A[0] + A[1] @ abs(W)[1] + (W[1] @ A) @ [1, 10]",
+        "[exp(W[0, 0] + k) for k in range(9)] @ [k + 1 for k in range(9)]",
+    ],
+)
+def test_products_of_arrays_keep_their_values(formula):
+    rows = {"A": [["1", "2"], ["-3", "5"]], "W": [["2", "-1"], ["7", "3"]]}
+    statement = {"formula": formula, "vars": ["W[2,2]"], "params": ["A[2,2]"], "sizes": {}}
+    with ctx.workprec(BITS):
+        read = Problem(statement | {"data": {"A": rows["A"]}})
+        program = read.program()
+        found = as_program(program, read.point({"W": rows["W"]}))
+        at = Evaluation({k: [list(map(fmpq, row)) for row in rows[k]] for k in rows})
+        assert abs(arb(found - at.value(lower(read.function.expr)))) < 1e-30
+    assert not program.is_affine(program.objective)
 
 
 @pytest.mark.parametrize(

@@ -135,6 +135,14 @@ def test_a_point_just_outside_the_domain_has_no_model():
         "sqrt(x^2 - y^2)",
         f"sqrt((x + y)^2 - {TINY}*y^2)",
         "abs(x)^y",
+        "abs(x)^(2 + y)",
+        "(x - 1)^y",
+        "sqrt(x^2 + y^4)",
+        "sqrt(x^2*y^4)",
+        "(x^3 + y^3)^(1/3)",
+        "sqrt(y*(x^2 + y^2))",
+        "(abs(x)^1 + y)^(1/2)",
+        "0 if x > 0 and y > 0 else x",
     ],
 )
 def test_what_may_not_be_lipschitz_has_no_model(formula):
@@ -180,8 +188,94 @@ def test_closed_forms_of_a_sup(body, where, value):
         ("u[0]*x - u[0]^2", "norm(u) <= 1"),
         ("-abs(u[0] - x)", "0 <= u <= 1"),
         ("sin(u[0]*x)", "0 <= u <= 1"),
+        ("u[0]*x", "u != 1 and u >= 0"),
+        ("u[0]*x", "0 <= u <= 2 - u"),
+        ("u[0]*x", "u >= 0 and sum(2*u) == 1"),
+        ("u[0]*x", "u >= 0 and sum(u) <= [1, 2]"),
+        ("u[0]*x", "0 <= u <= 1/4 and sum(u) <= 1"),
+        ("u[0]*x", "norm(u) <= 2 and norm(u, 1) <= 1"),
+        ("u[0]*x", "u == 0 and u <= 1"),
+        ("u[0]*x", "norm(u) == 1"),
+        ("u[0]*x", "norm(u)^3 <= 8"),
+        ("u[0]*x", "norm(u) <= [2, 1]"),
+        ("u[0]*x", "logaddexp(u, 2) <= 3"),
+        ("u[0]*x", "norm(u, pi) <= 1"),
+        ("u[0]*x", "u @ [1, 2] <= 1"),
+        ("u[0]*x", "sum(exp(u)) <= 3"),
+        ("u[0]*x", "norm(u - 1 - 1) <= 1"),
+        ("u[0]*x", "norm(2*u - 1) <= 1"),
+        ("u[0]*x", "sum(u^4) <= 16"),
+        ("(u[0] + x)^-1", "0 <= u <= 1"),
+        ("(u[0]^2 + x)^(-1/2)", "0 <= u <= 1"),
+        ("sqrt(u[0] + x)", "-9 <= u <= 1"),
+        ("-sin(u[0]*x)", "0 <= u <= 1"),
+        ("-log(u[0]*x)", "-1 <= u <= 1"),
+        ("u[0]*x - u[0]^2", "u >= 0 and sum(u) == 1"),
+        ("abs(u[0])^3*x + u[0]", "-1 <= u <= 1"),
+        ("u[0]*x - (x - 3)*norm(u)^2", "norm(u) <= 1"),
+        ("u[0]*x - (x - 3)*norm(u)^2", "0 <= u <= 1"),
     ],
 )
 def test_a_sup_just_beyond_the_rules_has_no_closed_form(body, where):
     with pytest.raises(Undecided):
         model(f'sup({body}, over="u[2]", where=["{where}"])', 3, 4)
+
+
+def test_an_equation_with_a_kink_has_normals_on_one_side_only():
+    rejects(
+        "negative", model("0", 0, where=["y - abs(x) == 0"]), [-1, 1], pick(1), pick(-1, border=0)
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "where"),
+    [
+        ("max(x - abs(y), -1*x)", []),
+        ("-max(x - abs(y), -1*x)", []),
+        ("-abs(x)", ["x >= 0"]),
+        ("x*y + abs(y)*x + (abs(y) + 2*x if x > abs(y) else x + 2*abs(y)) - 3*abs(y)", []),
+    ],
+)
+def test_a_kink_of_the_wrong_kind_makes_a_part_irregular(formula, where):
+    assert [part.orientation for part in model(formula, 0, where=where).parts] == [0]
+
+
+def test_a_norm_has_no_piece_to_pick():
+    rejects("no linear pieces", model("norm([x, y])", 0), [0, 0], pick(1, {1: 0}))
+    irregular = model("norm([x, y]) - abs(x)", 0)
+    rejects("no linear pieces", irregular, [-1, 0], pick(1, direction={0: ONE}))
+
+
+def test_a_norm_of_equal_arguments_is_still_a_kink():
+    assert model("norm([x, x + y^2])", 0).parts
+
+
+@pytest.mark.parametrize("formula", ["x*(1 + y)", "exp(x) - 1", "x + y^2", "x if x > 0 else x^2"])
+def test_a_curved_border_is_not_straight(formula):
+    assert model("0", 0, where=["2*x + y >= 0"]).borders[0].straight
+    assert not model("0", 0, where=[f"({formula}) >= 0"]).borders[0].straight
+
+
+@pytest.mark.parametrize(
+    ("formula", "where"),
+    [("1 if x > 0 else 0", []), ("x if x^2 > 0 else 0", []), ("0", ["x*x >= 0 or x >= 0"])],
+)
+def test_a_doubtful_switch_of_one_var_has_no_model(formula, where):
+    function = Function(formula, ["x"], where=where)
+    with pytest.raises(NotLipschitz):
+        Model(function, read_values(function, {"x": 0}))
+
+
+def test_a_breaking_point_needs_a_whole_vector_and_true_values():
+    function = Function('sup(x*u - exp(u), over="u", where=["0 <= u <= 1"]) + y')
+
+    def at(y):
+        values = read_values(function, {"x": 1, "y": y})
+        return Model(function, values, lambda sup, _: [{sup.args[1].args[0].args[0]: ONE}])
+
+    with pytest.raises(Rejected, match="one function"):
+        confirm_break(at(1), at(0), [ZERO, ZERO])
+    plain = Function("x + y")
+    here, there = (Model(plain, read_values(plain, {"x": 0, "y": y})) for y in (1, 0))
+    with pytest.raises(Rejected, match="one function"):
+        confirm_break(here, there, [ONE])

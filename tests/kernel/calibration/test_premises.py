@@ -1,0 +1,169 @@
+"""Each premise of a multiclass rule, broken alone, where no other check would notice."""
+
+import pytest
+from flint import arb, fmpq
+
+from convexcheck.kernel.calibration import numbers
+from convexcheck.kernel.calibration.formulas import program_of
+from convexcheck.kernel.calibration.problem import Cover, Problem
+from convexcheck.kernel.calibration.squares import Squares
+from convexcheck.kernel.calibration.surrogates import SIGNATURE
+from convexcheck.kernel.calibration.values import attained
+from convexcheck.kernel.certificate import check
+from convexcheck.kernel.errors import BadInput, Rejected
+from convexcheck.kernel.evaluate import Evaluation
+from convexcheck.kernel.lower import lower
+from convexcheck.kernel.statement import Function
+
+TASK = [["0", "1"], ["1", "0"]]
+EVEN, SURE = (fmpq(1, 2), fmpq(1, 2)), (fmpq(1), fmpq(0))
+
+
+def loss(formula, *where):
+    return Function(formula, *SIGNATURE, where)
+
+
+def statement(surrogate="quadratic", **changes):
+    entry = surrogate if surrogate.isidentifier() else loss(surrogate).to_json()
+    return {"task": TASK, "scores": None, "ties": "worst", "surrogate": entry} | changes
+
+
+def rules(surrogate, **changes):
+    return Problem(statement(surrogate, **changes)).surrogate
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "exp(s[0])^3 + exp(s[1])^-2 + 2*exp(s[y] - 1)/exp(s[0]) + (1 - s[y])^4 + y",
+        "-log(softmax(s)[y]) + log(2 + 3*exp(s[0])) - logsigmoid(s[1]) + abs(s[0] - 3*s[1])",
+        "max(s) - min(s) + relu(1 - s[y])^2 + 0*s[0]^3",
+    ],
+)
+def test_a_program_has_the_values_of_its_formula(formula):
+    function, f = loss(formula), [fmpq(-3, 2), fmpq(2)]
+    for y, found in enumerate(program_of(function, 2, 2)(f)):
+        wanted = Evaluation({"s": f, "y": y}).value(lower(function.expr, {"k": 2}))
+        assert abs(arb(found - wanted)) < 1e-9
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *map(loss, ["s[0]^3", "sigmoid(s[y])", "sin(s[0])", "log(exp(s[0]) - 1)", "a*s[y]"]),
+        *map(loss, ["exp(s[0])/(1 + exp(s[1]))^2", "s[0]*s[1]", "1 if s[0] > 0 else 0"]),
+        *(loss("s[y]^2", where) for where in ["sum(s) == 1", "s[0] >= 0", "max(s) == 0"]),
+        loss("s[y]^2", "s[0] + 0*log(1 + exp(s[1])) == 0"),
+        Function("s[y]^2", ["s[k]", "z"], ["y in range(k)"]),
+        Function("s[0]^2 + z", ["s[k]", "z"]),
+        Function("s[y]^2", ["s[3]"], ["y in range(3)"]),
+    ],
+    ids=str,
+)
+def test_a_formula_beyond_the_atoms_has_no_program(function):
+    with pytest.raises(BadInput):
+        program_of(function, 2, 2)
+
+
+def test_a_piecewise_linear_surrogate_is_bounded_below():
+    with pytest.raises(BadInput, match="not bounded below"):
+        rules("max(-s[y], -s[y]/1000)")
+
+
+@pytest.mark.parametrize("surrogate", ["ova_hinge", "relu(1 - s[y])^2"])
+def test_the_scores_of_a_witness_lie_in_the_span(surrogate):
+    with pytest.raises(Rejected, match="form F theta"):
+        rules(surrogate, scores=[["1"], ["-1"]]).excess(EVEN, {"scores": ["1", "0"]})
+
+
+@pytest.mark.parametrize(
+    ("surrogate", "slopes", "message"),
+    [
+        ("-s[0]^2", [["0"]], "negative weight"),
+        ("(s[0]^2 if y == 1 else 0) + s[0]", [["-1"]], "no weight"),
+        ("exp(s[0]) + s[0]", [["-1"]], "is negative"),
+    ],
+)
+def test_a_risk_that_is_not_bounded_below_has_no_dual_solution(surrogate, slopes, message):
+    with pytest.raises(Rejected, match=message):
+        rules(surrogate).least_risk(SURE, None, {"slopes": slopes})
+
+
+@pytest.mark.parametrize(
+    ("surrogate", "p", "message"),
+    [
+        ("ova_logistic", ["2", "0"], r"not in \[0, 1\]"),
+        ("ova_logistic", ["1", "-1"], r"not in \[0, 1\]"),
+        ("softmax", ["0", "1"], "infinite risk"),
+    ],
+)
+def test_the_probabilities_of_a_witness(surrogate, p, message):
+    with pytest.raises(Rejected, match=message):
+        rules(surrogate).excess(SURE, {"probabilities": p})
+
+
+def test_only_duals_beat_a_label():
+    with pytest.raises(Rejected, match="give their scores"):
+        rules("quadratic").beaten(EVEN, {"beaten": []})
+
+
+def test_a_label_that_can_win_is_not_shown_to_lose():
+    problem = Problem(statement(ties="first", scores=[["1"], ["-1"]]))
+    assert problem.predictable([{"wins": ["1"]}, {"wins": ["-1"]}]) == [0, 1]
+    with pytest.raises(Rejected, match="lose always"):
+        problem.predictable([{"wins": ["1"]}, {"loses": [[0, "1"]]}])
+
+
+def test_a_symmetry_is_one_to_one():
+    problem = Problem(statement(task=[["0", "0"], ["1", "1"]]))
+    with pytest.raises(Rejected, match="not a permutation"):
+        Cover(problem, {"symmetries": [[[0, 1], [0, 0]]]})
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"ties": "best"}, "tie rule"),
+        ({"eps": "-1"}, "eps is negative"),
+        ({"task": [["0", "1"]]}, "from 2 to"),
+        ({"task": []}, "empty"),
+        ({"task": [[]]}, "empty"),
+        ({"task": ["01", "10"]}, "not a list"),
+        ({"eps": " 1"}, "not a rational"),
+    ],
+)
+def test_an_ill_formed_statement(changes, message):
+    said = {"kind": "calibration", "quantity": "value", "eps": "1", "lower": "0", "upper": "inf"}
+    check({"format": 1, "statement": statement() | said, "proof": {}})
+    with pytest.raises(Rejected, match=message):
+        check({"format": 1, "statement": statement() | said | changes, "proof": {}})
+
+
+@pytest.mark.parametrize("place", [-1, 2, True, 0.0, "0"])
+def test_an_index_is_an_integer_in_its_range(place):
+    with pytest.raises(Rejected, match="not an index"):
+        numbers.weights([[place, "1"]], 2)
+
+
+@pytest.mark.parametrize("ball", [arb("nan"), arb("inf"), arb(0, "inf"), arb(2) ** 10**6])
+def test_a_ball_that_bounds_nothing_is_not_rounded(ball):
+    with pytest.raises(Rejected):
+        numbers.below(ball)
+
+
+def test_a_witness_predicts_a_label_that_can_be_predicted():
+    cover = Cover(
+        Problem(statement(ties="first", scores=[["1"], ["1"]])),
+        {"labels": [{"wins": ["0"]}, {"loses": [[0, "1"]]}]},
+    )
+    with pytest.raises(Rejected, match="do not predict"):
+        attained(cover, {"q": ["1", "0"], "scores": ["0", "0"], "predicted": 1})
+
+
+def test_a_named_surrogate_has_a_score_for_each_true_label():
+    with pytest.raises(BadInput, match="one score for each"):
+        rules("softmax", task=[*TASK, ["1", "1"]])
+
+
+def test_the_square_of_a_square_is_no_squared_distance():
+    assert not isinstance(rules("sum(s^4) - s[y]"), Squares)
