@@ -105,7 +105,7 @@ def operator_norm(rows: Sequence[Sequence[fmpq]]) -> arb:
     for _ in range(_SQUARINGS):
         power *= power
     largest = max(sum(map(abs, row), arb(0)).upper() for row in power.tolist())
-    return largest.root(2 ** (_SQUARINGS + 1)).upper()
+    return largest if largest == 0 else largest.root(2 ** (_SQUARINGS + 1)).upper()
 
 
 def _enclose(root: Term, box: Mapping[Term, Interval], fixed: Evaluation) -> Interval:

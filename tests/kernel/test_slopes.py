@@ -100,3 +100,7 @@ def test_the_square_of_another_root_is_no_polynomial():
 def test_a_negative_power_of_a_base_that_reaches_0_is_undefined_there():
     with pytest.raises(Undecided):
         slopes.slope_within(*written("min(1, abs(s[0])^(-1/2))"), fmpq(1))
+
+
+def test_the_norm_of_a_zero_matrix_is_a_number():
+    assert slopes.operator_norm([[fmpq(0), fmpq(0)]]) == 0
