@@ -25,8 +25,7 @@ _MEANINGS = {
 _STRUCTURE = {
     "sum": "sums", "entries": "sums", "scale": "multiples", "maximum": "maxima",
     "compose": "compositions", "perspective": "perspectives", "norm": "norms",
-    "cases": "cases of the params", "limit": "limits", "supremum": "suprema",
-    "seam": "formulas that join",
+    "limit": "limits", "supremum": "suprema", "seam": "formulas that join",
 }  # fmt: skip
 _METHODS = {
     "squares": "a sum of squares", "cauchy_schwarz": "the Cauchy-Schwarz inequality",
@@ -55,6 +54,8 @@ def reason(uses: list[Shown | Bounded]) -> str:
     leaves = [use for use in steps if use.step["rule"] in ("line", "pieces")]
     if structure := _listed(_STRUCTURE[rule] for rule in rules if rule in _STRUCTURE):
         found = f"by the rule{'s' * (' and ' in structure)} for {structure}{_parts(leaves)}"
+    elif "cases" in rules:
+        found = "by cases of the params" + ", from the derivatives of f in each" * bool(leaves)
     elif "line" in rules:
         found = _along_lines(claimed) + _methods(_walk(claimed))
     elif leaves:

@@ -115,4 +115,5 @@ def library_report(entries: Sequence[Entry]) -> str:
 
 def library_theorem(entry: Entry, outcome: TheoremOutcome) -> str:
     given = ", ".join(outcome.given) or "nothing"
-    return f"{entry.source}\n\nproved, in {len(outcome.steps)} steps; taken as given: {given}"
+    steps = f"{len(outcome.steps)} step{'s' * (len(outcome.steps) != 1)}"
+    return f"{entry.source}\n\nproved, in {steps}; taken as given: {given}"

@@ -70,6 +70,11 @@ def test_a_composition_names_the_part_that_was_differentiated():
     assert "compositions" in found and "from the derivatives of log(1 + exp(u))" in found
 
 
+def test_cases_of_a_param_do_not_repeat_the_formula():
+    found = reason("min(r*A, clip(r, 1/2, 3/2)*A)", "concave", ["r"])
+    assert "max(" not in found
+
+
 def test_a_condition_reads_as_people_write_it():
     x, y = terms.sym("x"), terms.sym("y")
     assert text(terms.relation("ge", -(terms.absolute(x) - 1))) == "abs(x) <= 1"

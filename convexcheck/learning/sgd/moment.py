@@ -134,7 +134,8 @@ def _reaches(problem: Problem) -> Array:
     """Each row's reach, rounded up by under 1% so that many rows share one bound."""
     reach = problem.reach * _ROUNDING
     mantissa, exponent = np.frexp(reach)
-    return np.minimum(np.ldexp(np.ceil(mantissa * 256) / 256, exponent), reach.max())
+    above: Array = np.ldexp(np.ceil(mantissa * 256) / 256, exponent)
+    return above.clip(max=reach.max())
 
 
 def _centres(objective: Objective) -> Array:

@@ -15,6 +15,7 @@ from convexcheck.kernel.statement import Statement
 from convexcheck.verify.outcome import Enclosure, Json, Outcome, point_text
 from convexcheck.verify.questions.obstacles import Family, evidence
 
+_NO_BOUND = "the claim was not proved with any constant, though one may exist"
 _LOOSE = "each end is certified, but they are more than a relative 1e-6 apart"
 
 
@@ -58,7 +59,8 @@ def answer(
         constant=Enclosure(lower, upper, place),
         notes=(note,) * bool(over),
     )
-    return outcome if bracket.is_tight else replace(outcome, verdict="unknown", reason=_LOOSE)
+    why = _NO_BOUND if bracket.claimed is None else _LOOSE
+    return outcome if bracket.is_tight else replace(outcome, verdict="unknown", reason=why)
 
 
 def _reason(question: Statement, bracket: Bracket, place: Json | None, breaks: list[Json]) -> str:
