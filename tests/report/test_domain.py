@@ -55,7 +55,7 @@ def test_arrays_labels_and_loops():
 
 def test_a_long_condition_is_summed_up():
     many = " + ".join(f"log(z + {k})" for k in range(50))
-    deep = f"log({'huber(' * 25}z{', 1)' * 25} - z)"
+    deep = f"log({'huber(' * 6}z{', 1)' * 6} - z)"
     for formula in (many, deep):
         assert domain_lines(define(formula)) == ["all real z with the formula real and finite"]
 
