@@ -140,7 +140,7 @@ class Flattening:
             case "bound":
                 return Form({}, fmpq(indices[expr.data]))
             case "if" if args[0].varies:
-                return self._branch(*args, place, indices)
+                return self._branch(args[0], args[1], args[2], place, indices)
             case "call" if expr.data == "abs":
                 return algebra.absolute(self.entry(args[0], place, indices))
             case "if":
@@ -241,15 +241,14 @@ class Flattening:
 
     def _line(self, expr: Expr, fixed: Place, column: bool, indices: Indices) -> Sequence[Entry]:
         """A vector, or the row or column of a matrix that `fixed` names."""
-        line: Sequence[Entry]
         if expr.op == "index" and expr.args[0].op == "name" and not fixed:
             expr, fixed, column = expr.args[0], (self._subscript(expr, indices),), False
         if expr.op == "name" and not (column and fixed):
-            line = reduce(operator.getitem, fixed, self.arrays[expr.data.name])
-            return line
+            row: Sequence[Entry] = reduce(operator.getitem, fixed, self.arrays[expr.data.name])
+            return row
         along = self.places(expr.shape[:1] if column else expr.shape[-1:])
         places = (k + fixed if column else fixed + k for k in along)
-        line = self._remembered(
+        line: Sequence[Entry] = self._remembered(
             (expr, fixed, column), indices, lambda: [self.entry(expr, p, indices) for p in places]
         )
         return line
@@ -279,7 +278,7 @@ class Flattening:
         piece.cover([(low, None if high is None else -high) for low, high in ends])
         self._piece_entries += 1
         numbers = tuple(param.constant for param in params)
-        return program.add(Atom("piece", tuple(args), ONE, numbers, piece)) * fmpq(piece.sign)
+        return program.add(Atom("piece", tuple(args), ONE, numbers, piece)).times(fmpq(piece.sign))
 
 
 def _infinite(expr: Expr) -> int:

@@ -77,11 +77,13 @@ class Form:
     def __sub__(self, other: "Form") -> "Form":
         return combine((ONE, -ONE), (self, other))
 
-    def __mul__(self, factor: Value) -> "Form":
+    def times(self, factor: Value) -> "Form":
         return combine((factor,), (self,))
 
+    __mul__ = times
+
     def __neg__(self) -> "Form":
-        return self * -ONE
+        return self.times(-ONE)
 
     def at(self, values: Sequence[Value]) -> Value:
         entries = map(values.__getitem__, self.terms)
