@@ -9,6 +9,7 @@ from typing import Any
 
 from flint import arb, ctx, fmpq, fmpq_mat
 
+from convexcheck.bridges.rationals import magnitude, round_digits, snap
 from convexcheck.kernel import terms
 from convexcheck.kernel.derivative import derivative
 from convexcheck.kernel.errors import Rejected, Undecided, Undefined
@@ -17,7 +18,6 @@ from convexcheck.kernel.points import norm
 from convexcheck.kernel.terms import Term
 from convexcheck.kernel.witness import confirm
 from convexcheck.refute import gauge
-from convexcheck.refute.rationals import magnitude, round_digits, snap
 from convexcheck.refute.space import Space
 
 Vector = tuple[fmpq, ...]

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
+from convexcheck.bridges.rationals import exact, round_to
 from convexcheck.kernel.terms import Term
 from convexcheck.refute import directions
 from convexcheck.refute.climb import by_significance, by_size, climb, leaders
 from convexcheck.refute.directions import Array
 from convexcheck.refute.exact import OFFSETS, Judge, Pair, Vector, keep_to, snapped
 from convexcheck.refute.gauge import NOISE, Gauge, Readings
-from convexcheck.refute.rationals import exact, round_to
 from convexcheck.refute.sampling import Sampler, awkwardness, by_simplicity
 from convexcheck.refute.space import Space
 

@@ -37,10 +37,9 @@ def miniature(statement: Statement) -> Statement | None:
 
     with suppress(BadInput):  # such as a subscript that is now out of range
         formula = shrunk(function.formula, r"(?<=range\()\d+(?=\))")
-        declared = (list(map(shrunk, texts)) for texts in (function.vars, function.params))
-        return Statement(
-            Function(formula, *declared, function.where, function.defs), statement.claim.text
-        )
+        vars, params = map(shrunk, function.vars), map(shrunk, function.params)
+        smaller = Function(formula, vars, params, function.where, function.defs)
+        return Statement(smaller, statement.claim.text)
     return None
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from flint import fmpq
 
+from convexcheck.bridges.rationals import cost, magnitude, round_digits, round_to, simpler
 from convexcheck.kernel.expr import Declaration
 from convexcheck.kernel.points import flattened
 from convexcheck.refute.exact import Judge, OutOfTime, Pair, Vector
-from convexcheck.refute.rationals import cost, magnitude, round_digits, round_to, simpler
 from convexcheck.refute.space import SMALL_SIZES, Setting, Space
 
 MAX_TRIALS = 400

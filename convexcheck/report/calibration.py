@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from flint import arb, fmpq
 
+from convexcheck.bridges.rationals import magnitude
 from convexcheck.kernel.calibration.surrogates import FORMULAS, QUADRATIC, named
 from convexcheck.learning.calibration.certified import Certified
 from convexcheck.learning.calibration.function import CalibrationFunction
 from convexcheck.learning.calibration.search import Json
 from convexcheck.learning.complexity import Guarantee, Row
-from convexcheck.refute.rationals import magnitude
 from convexcheck.report.text import labelled, one_line
 
 _DIGITS = 7

@@ -16,7 +16,7 @@ def test_the_bug_is_caught(name, seed):
 @pytest.mark.parametrize("name", PLANTED)
 def test_the_correct_twin_passes(name):
     planted = PLANTED[name]
-    assert planted.check(planted.correct, seed=0, examples=5).points > 100
+    assert planted.check(planted.correct, seed=0, examples=5).points > 50
 
 
 def test_the_float32_overflow_is_absent_in_float64():

@@ -7,7 +7,7 @@ from typing import Any
 
 from flint import fmpq
 
-from convexcheck.refute.rationals import magnitude
+from convexcheck.bridges.rationals import magnitude
 from convexcheck.verify.outcome import Json
 
 USUAL_POINTS = (fmpq(1, 10), fmpq(1, 2), fmpq(9, 10))

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from flint import ctx, fmpq
 
+from convexcheck.bridges.rationals import exact
 from convexcheck.kernel.calibration.conic import Conic
 from convexcheck.kernel.calibration.numbers import BITS, ONE, ZERO, Vector, column
 from convexcheck.kernel.calibration.problem import Cover
@@ -26,7 +27,6 @@ from convexcheck.learning.calibration.search import (
     rounded_distribution,
     with_gap,
 )
-from convexcheck.refute.rationals import exact
 
 _STEPS = 25
 _SAMPLES = 120

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from flint import fmpq
 
+from convexcheck.bridges.rationals import simplest_between
 from convexcheck.kernel.calibration import values
 from convexcheck.kernel.calibration.check import enclose
 from convexcheck.kernel.calibration.conic import Conic
@@ -27,7 +28,6 @@ from convexcheck.learning.calibration.polyhedral import PolyhedralSearch
 from convexcheck.learning.calibration.search import Json, Search, is_convex
 from convexcheck.learning.calibration.squares import SquaresSearch
 from convexcheck.learning.tasks import Task
-from convexcheck.refute.rationals import simplest_between
 from convexcheck.verify.outcome import DEFAULT_TIMEOUT, Verdict
 
 DEFAULT_TOLERANCE = 0.01

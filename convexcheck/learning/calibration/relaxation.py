@@ -13,13 +13,13 @@ import cvxpy as cp
 import numpy as np
 from flint import fmpq, fmpq_mat
 
+from convexcheck.bridges.rationals import exact, simplest_between
 from convexcheck.kernel.calibration.conic import Conic
 from convexcheck.kernel.calibration.numbers import ONE, ZERO, Vector, column
 from convexcheck.kernel.calibration.program import Linear
 from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.learning.calibration.inputs import Array, floats, on_grid, sparse, texts
 from convexcheck.learning.calibration.search import Json, is_convex
-from convexcheck.refute.rationals import exact, simplest_between
 
 _NEGLIGIBLE = (1e-7, 1e-11, 1e-5)
 

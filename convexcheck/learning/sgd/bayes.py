@@ -82,7 +82,7 @@ def is_separable(problem: Problem, theta: Array) -> bool:
     # With a kernel of full rank, least squares interpolates the labels.
     return (
         separates(theta)
-        or separates(_least_squares(features, np.linalg.pinv(F).T[truth]))
+        or separates(_least_squares(features, np.linalg.pinv(F).T[truth].astype(float)))
         or separates(_by_linear_program(features, F, truth))
     )
 

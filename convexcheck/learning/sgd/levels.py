@@ -38,7 +38,7 @@ class _Planes:
         weights = nnls(system, np.eye(len(system))[-1], maxiter=100 * len(system))[0] / lengths
         slope, total = weights @ self.slopes, weights.sum()
         if not total:
-            return np.zeros_like(slope)
+            return np.zeros(len(slope))
         scale = max(1 - weights @ heights, np.linalg.norm(slope), np.finfo(float).tiny)
         # Their mean stands in for old planes, when those are dropped.
         self.add(slope / total, float(weights @ self.offsets / total))
@@ -67,7 +67,7 @@ def minimise_in_ball(
         share = 2 / (turn + 1)
         probe = best + share * (inner - best)
         tangent = slope(probe)
-        planes.add(tangent, value(probe) - tangent @ probe)
+        planes.add(tangent, value(probe) - float(tangent @ probe))
         inner = planes.nearest(level)
         trial = best + share * (inner - best)
         if (found := value(trial)) < upper:

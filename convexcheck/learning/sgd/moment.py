@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx, fmpq
 
+from convexcheck.bridges.rationals import exact
 from convexcheck.kernel import slopes
 from convexcheck.kernel.errors import BadInput, Undecided, Undefined
 from convexcheck.kernel.lower import lower
@@ -23,7 +24,6 @@ from convexcheck.kernel.statement import Function, Statement
 from convexcheck.learning.sgd.objective import Objective
 from convexcheck.learning.sgd.problem import Problem
 from convexcheck.learning.sgd.theorem import Array
-from convexcheck.refute.rationals import exact
 from convexcheck.verify.limited import decide_limited
 from convexcheck.verify.outcome import Outcome
 

@@ -114,7 +114,7 @@ class Objective:
 
     def fast_slopes(self) -> Slope:
         """`slopes`, for the many small batches of a run. The caller silences NumPy's warnings."""
-        label = self.label and self.label.name
+        label = self.label.name if self.label else None
         tangent = tangent_of(self.function.expr, self.score.name, label)
         if tangent is None:
             return lambda outputs, y: self._slopes(outputs, y[:, 0])

@@ -144,7 +144,8 @@ def make_space(X: Array, kernel: str | Kernel | None, intercept: bool) -> Space:
         raise BadInput(f"the kernel must be a name or a callable, not {type(kernel).__name__}")
 
     def shifted(A: Array, B: Array) -> Array:
-        return np.asarray(function(A[:, inputs], B[:, inputs]), dtype=float) + intercept
+        values: Array = np.asarray(function(A[:, inputs], B[:, inputs]), dtype=float)
+        return values + intercept
 
     return KernelSpace(X, shifted, name)
 

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 from flint import fmpq
 
+from convexcheck.bridges.rationals import exact
 from convexcheck.kernel.errors import BadInput
 from convexcheck.learning import tasks
 from convexcheck.learning.sgd.bayes import bayes_risk, equal_rows, is_separable
@@ -19,7 +20,6 @@ from convexcheck.learning.sgd.named import surrogate_name
 from convexcheck.learning.sgd.objective import Objective
 from convexcheck.learning.sgd.problem import Problem
 from convexcheck.learning.sgd.theorem import Array
-from convexcheck.refute.rationals import exact
 from convexcheck.verify.workers import Job, Lost, checkpoint, hard_limit, run_job
 
 _BISECTIONS = 10

@@ -10,12 +10,12 @@ from random import Random
 
 from flint import arb, ctx, fmpq
 
+from convexcheck.bridges.rationals import cost
 from convexcheck.kernel import terms
 from convexcheck.kernel.calibration.risks import Margin
 from convexcheck.kernel.errors import Undecided, Undefined
 from convexcheck.kernel.evaluate import Evaluation
 from convexcheck.kernel.statement import Function
-from convexcheck.refute.rationals import cost
 
 BITS = 256
 STEP = fmpq(1, 2**44)

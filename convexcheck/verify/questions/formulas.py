@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from flint import arb, fmpq
 
+from convexcheck.bridges.rationals import magnitude, snap
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.evaluate import Evaluation, sign, surely
@@ -17,7 +18,6 @@ from convexcheck.kernel.terms import Term
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.shapes import factors, summands
 from convexcheck.refute.exact import rational
-from convexcheck.refute.rationals import magnitude, snap
 
 _LONGEST = 20_000  # characters; a longer formula is cut short, and the kernel then refuses it
 _PLAIN_BITS = 20  # a rational as short as this is never rounded

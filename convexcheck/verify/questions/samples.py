@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 from flint import arb, fmpq
 
+from convexcheck.bridges.rationals import exact, round_digits, snap
 from convexcheck.kernel import terms
 from convexcheck.kernel.constants import with_constant
 from convexcheck.kernel.errors import Undecided
@@ -18,7 +19,6 @@ from convexcheck.refute.directions import Array as Floats
 from convexcheck.refute.directions import normalised
 from convexcheck.refute.exact import Judge, snapped
 from convexcheck.refute.peaks import Summit, simple_points, spaces
-from convexcheck.refute.rationals import exact, round_digits, snap
 from convexcheck.refute.sampling import Sampler
 from convexcheck.refute.space import Space
 from convexcheck.verify.outcome import Json

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from flint import ctx, fmpq
 
+from convexcheck.bridges.rationals import round_digits, simplest_between
 from convexcheck.kernel import terms
 from convexcheck.kernel.evaluate import Evaluation
 from convexcheck.kernel.intervals import Interval
 from convexcheck.kernel.terms import Term
 from convexcheck.refute.exact import rational
-from convexcheck.refute.rationals import round_digits, simplest_between
 from convexcheck.verify.questions.formulas import formula
 
 _BITS = 256
