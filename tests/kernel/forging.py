@@ -20,6 +20,8 @@ class Forger(Evidence):
     def choose(self, cell, options, why):
         plain = [k for k, option in enumerate(options) if is_plain(cell, option)]
         self.entries.append([plain[0], None] if plain else [0, next(self.proofs, None)])
+        if not plain and self.entries[-1][1] is None:
+            raise Rejected(f"not shown: {why}")
         return self.entries[-1][0]
 
     def bound(self, goal):

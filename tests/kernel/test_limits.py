@@ -36,6 +36,7 @@ def found(formula, end):
         ("log(1 + 2*x) - log(x)", "inf", "log(2)"),
         ("x*(pi/2 - atan(x))", "inf", "1"),
         ("x*exp(x^2)*erfc(x)", "inf", "1/sqrt(pi)"),
+        ("log(c) + 1/x", "inf", "log(c)"),
         ("exp(x)/x^9", "inf", "inf"),
         ("x/log(x)^9", "inf", "inf"),
         ("exp(exp(x) - x)", "inf", "inf"),
@@ -70,3 +71,12 @@ def test_a_limit_is_found(formula, end, expected):
 def test_a_limit_that_does_not_exist_or_hangs_on_a_sign_is_refused(formula, end):
     with pytest.raises(Rejected):
         found(formula, end)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [("atan(1/log(x))*log(x)", "indeterminate"), ("exp(x*log(x))", "out of reach")],
+)
+def test_a_rate_outside_the_scales_is_refused(formula, message):
+    with pytest.raises(Rejected, match=message):
+        found(formula, "inf")

@@ -11,36 +11,15 @@ from convexcheck.kernel import terms
 from convexcheck.kernel.coefficients import sign_on_box
 from convexcheck.kernel.domain import defined
 from convexcheck.kernel.errors import Undecided, Undefined
-from convexcheck.kernel.evaluate import Evaluation, sign
+from convexcheck.kernel.evaluate import sign
 from convexcheck.kernel.identities import equal
 from convexcheck.kernel.intervals import INF, MINUS_INF, NEGATIVE, NIL, POSITIVE, Interval
 from convexcheck.kernel.quotients import TooLarge
+from tests.kernel.exact import At
 from tests.kernel.writing import cell, condition, term
 
 BITS = {-1: NEGATIVE, 0: NIL, 1: POSITIVE}
 VALUES = [fmpq(k, 2) for k in (-6, -4, -2, -1, 0, 0, 1, 2, 2, 4, 8)]
-
-
-class At(Evaluation):
-    """Also reads sums and the like over a symbolic size."""
-
-    def entries(self, binder):
-        count = self.point.get(binder.size, binder.size)
-        return [binder.opened(terms.at(k, binder.size)) for k in range(count)]
-
-    def holds(self, test):
-        if test.op == "all":
-            return False not in [self.holds(entry) for (entry,) in self.entries(test)]
-        return super().holds(test)
-
-    def _value(self, term):
-        if term.op == "at" and term.data[0] >= self.point.get(term.size, term.size):
-            raise Undefined
-        if term.op not in terms.BINDERS:
-            return super()._value(term)
-        kept = [body for body, *tests in self.entries(term) if all(map(self.holds, tests))]
-        join = {"sum": terms.add, "prod": terms.mul, "top": terms.maximum}[term.op]
-        return self.value(join(*kept) if kept else terms.UNDEFINED)
 
 
 def points(chance, count):
@@ -145,6 +124,9 @@ MEMBERS = {side: [value for value in GRID if inside(value, side)] for side in IN
 def test_an_interval_knows_its_signs():
     for side, members in MEMBERS.items():
         assert not side.empty
+        assert not side.low < side.low
+        assert all(inside(1 / x, side.inverse()) for x in members if x != 0), side
+        assert not side.inverse().empty
         assert side.signs == sum({BITS[sign(value)] for value in members}), side
 
 
@@ -167,7 +149,7 @@ def test_intervals_hold_the_powers_of_their_members(k):
 def test_the_coefficients_on_a_box_give_no_wrong_sign():
     chance, (x, y) = random.Random(0), fmpq_mpoly_ctx.get(("x", 2), "lex").gens()
     shapes = [x + 1, x**2 - 1, x**3 + 1, x**4 - 1, x**2 + x, x * y, x - y, x**2 * y + 2, x * y + x]
-    for polynomial in shapes:
+    for polynomial in [*shapes, x**2 - 2, x**4 - 2, x**4 - 17, x**4 + y]:
         for sides in (chance.choices(INTERVALS, k=2) for _ in range(100)):
             signs = sign_on_box(polynomial, sides)
             for point in product(*map(MEMBERS.get, sides)):

@@ -36,6 +36,17 @@ def accepted(facts, test, proof):
         (["abs(x) >= 2"], "abs(x) > 1", "x >= -2"),
         (["abs(x) <= c"], "c + x >= 0", "c + x > 0"),
         (["abs(x) >= c"], "abs(x) - c >= 0", "x - c >= 0"),
+        (["abs(x) < c"], "c - x > 0", "c - x > 1e-9"),
+        (["sqrt(abs(x)) <= c"], "c - sqrt(abs(x)) >= 0", "c - x >= 0"),
+        (["y >= 0", "y*abs(x) <= c"], "c - y*abs(x) >= 0", "y > 0"),
+        (["(x - y)^2*exp(z) > 0"], "(x - y)^2 > 0", "x - y > 0"),
+        (["(x - y)^2*exp(z) > 0"], "(x - y)^2 > 0", "y - x > 0"),
+        (["x >= 0", "sqrt(x) == y^2"], "sqrt(x) - y^2 == 0", "x == y^2"),
+        (["x*y^2 == z^2"], "x*y^2 - z^2 >= 0", "x >= 0"),
+        (["a > 3/2", "sum(a - 3/2) == 1"], "sum(a) > 1", "sum(a) > 3"),
+        (["x == exp(x) - 2"], "x + 2 == exp(x)", "x > 0"),
+        (["x >= 0"], "(1 if x < 0 else 0) <= 0", "(1 if x <= 0 else 0) <= 0"),
+        (["sum(a[i] for i in range(n) if i != k) >= 1"], "prod(a^0) > 0", "sum(a) > 0"),
         (["x >= 0", "sqrt(x) <= 3"], "x <= 9", "x <= 3"),
         (["x + y >= 0", "z > 0"], "x + y + z > 0", "x + z > 0"),
         (["x >= 0", "p >= 0"], "x^p >= 0", "x^p > 0"),
@@ -78,7 +89,7 @@ def test_cases_cover_the_point_between_them():
 def test_a_case_must_be_defined():
     proof = {"rule": "split", "on": condition("1/x > 0"), "yes": None, "no": None}
     assert accepted(["x != 0"], "x^2 > 0", proof)
-    with pytest.raises(Rejected, match=r"do not show not\(x == 0\)"):
+    with pytest.raises(Rejected, match=r"do not show .*x (!=|==) 0"):
         prove(cell(), condition("x^2 >= 0"), proof)
 
 

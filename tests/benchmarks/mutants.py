@@ -1,0 +1,225 @@
+"""Weaken one check of the kernel at a time, and see whether a test notices.
+
+`python -m tests.benchmarks.mutants [module ...]`. A mutant runs in a fork of this process, against
+the tests that reach its line, the quickest first. Those that cannot make the kernel accept more are
+listed in mutants.toml, each with the reason.
+"""
+
+import ast
+import gc
+import os
+import pickle
+import re
+import signal
+import sys
+import time
+import tomllib
+from collections import Counter
+from dataclasses import dataclass
+from importlib import import_module
+from inspect import unwrap
+from pathlib import Path
+
+import pytest
+
+from tests.benchmarks.measure import report
+
+ROOT = Path(__file__).parents[2]
+MODULES = (
+    "terms lower domain derivative quotients normal identities coefficients intervals cell limits "
+    "signs lines bounds pieces composition claims codec certificate"
+)
+TESTS = "terms signs premises forgeries readings limits codec"
+PREMISES = {"show", "prove", "_admit", "at_least", "affine", "inner_point", "_join", "_strict"}
+PREMISES |= {"require_new", "_named", "_weigh", "_require_small"}
+GUARDS = {"admit", "fixed", "real_symbol", "_without_new"}  # these hand back what they check
+CONDITIONS = {"defined", "smooth_where", "continuous_where", "_own_condition"}
+DISPATCH = re.compile(r"^(\w+|[^ ]+op (==|!=|in) .*|isinstance.*|.* is (not )?None)$")  # not checks
+GIVES_UP = r"continue|return (None|\[\]|found|self._opaque.*|terms.FALSE)"
+CPU_LIMIT = 10  # seconds, after which a mutant has hung
+
+
+@dataclass(frozen=True)
+class Mutant:
+    module: str
+    function: str
+    node: ast.AST
+    replacement: str
+    change: str
+
+    @property
+    def name(self):
+        return f"{self.module}.{self.function}: {self.change}"
+
+
+def short(node):
+    return ast.unparse(node).replace("terms.", "").replace("evidence.", "")[:70].strip()
+
+
+def called(node):
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "attr", getattr(function, "id", None))
+
+
+def weakenings(node):
+    """Each is a part of the node, the text that replaces it, and a description."""
+    name = called(node)
+    if isinstance(node, ast.If) and isinstance(node.body[0], ast.Raise):
+        alternatives = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.Or)
+        for part in node.test.values if alternatives else [node.test]:
+            yield part, "False", f"allow {short(part)}"
+    elif isinstance(node, ast.Raise) and isinstance(node.parent, ast.FunctionDef):
+        yield node, "return terms.ZERO", "do not refuse the rest"
+    elif isinstance(node, ast.Expr) and called(node.value) in PREMISES:
+        yield node, "pass", f"drop {short(node)}"
+    elif name in GUARDS:
+        yield node, ast.unparse(node.args[-(name != "_without_new")]), f"trust {short(node)}"
+    elif name in CONDITIONS:
+        yield node, "terms.TRUE", f"assume {short(node)}"
+    elif name == "relation":
+        for part in ast.walk(node.args[0]):
+            if isinstance(part, ast.Constant) and part.value in ("gt", "eq"):
+                yield part, '"ge"', f"loosen {part.value} in {short(node)}"
+    elif name in ("both", "require_new") and len(node.args) > 1:
+        for part in node.args[2 * (name == "require_new") :]:
+            if called(part) not in CONDITIONS:
+                idle = "terms.TRUE" if name == "both" else "terms.ZERO"
+                yield part, idle, f"{name} without {short(part)}"
+    elif isinstance(node, ast.BoolOp):
+        parts = [part for part in node.values if not DISPATCH.search(ast.unparse(part))]
+        if isinstance(node.op, ast.And) and not guards(node, "raise .*"):
+            yield from ((part, "True", f"do not require {short(part)}") for part in parts)
+        elif isinstance(node.op, ast.Or) and guards(node, GIVES_UP):
+            yield from ((part, "False", f"go on despite {short(part)}") for part in parts)
+
+
+def guards(node, statement):
+    """Is the node in the test of an `if` that leads straight to such a statement?"""
+    while not isinstance(node, ast.stmt):
+        node = node.parent
+    return isinstance(node, ast.If) and re.fullmatch(statement, ast.unparse(node.body[0]))
+
+
+def functions(tree):
+    for node in tree.body:
+        for member in node.body if isinstance(node, ast.ClassDef) else [node]:
+            if isinstance(member, ast.FunctionDef):
+                yield (member.name if member is node else f"{node.name}.{member.name}"), member
+
+
+def source_of(module):
+    return ROOT / "convexcheck" / "kernel" / f"{module}.py"
+
+
+def mutants(module):
+    tree, seen = ast.parse(source_of(module).read_bytes()), Counter()
+    for parent in ast.walk(tree):
+        for child in ast.iter_child_nodes(parent):
+            child.parent = parent
+    for function, definition in functions(tree):
+        for node in ast.walk(definition):
+            for part, replacement, change in weakenings(node):
+                seen[function, change] += 1
+                again = f" ({seen[function, change]})" * (seen[function, change] > 1)
+                yield Mutant(module, function, part, replacement, change + again)
+
+
+def install(mutant, source):
+    """Swap the function's code, so that every module that has imported it sees the change."""
+    lines, node = source.splitlines(keepends=True), mutant.node
+    before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
+    after = lines[node.end_lineno - 1][node.end_col_offset :] + b"".join(lines[node.end_lineno :])
+    code = compile(before + mutant.replacement.encode() + after, "mutant", "exec")
+    target = import_module(f"convexcheck.kernel.{mutant.module}")
+    target.terms = import_module("convexcheck.kernel.terms")
+    for name in mutant.function.split("."):
+        code = next(part for part in code.co_consts if getattr(part, "co_name", None) == name)
+        target = vars(target)[name]
+    unwrap(getattr(target, "fget", getattr(target, "func", target))).__code__ = code
+
+
+def forked(work, *arguments):
+    """What the call returns in a fresh fork, or None if it fails or hangs."""
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT)
+            with open(writer, "wb") as pipe:
+                pickle.dump(work(*arguments), pipe)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        answer = pipe.read()
+    os.waitpid(child, 0)
+    return pickle.loads(answer) if answer else None
+
+
+def run(test):
+    test.obj(**(test.callspec.params if hasattr(test, "callspec") else {}))
+
+
+def reach(test):
+    """The CPU time of a test, and the lines of the kernel that it runs."""
+    lines, start = set(), time.process_time()
+
+    def trace(frame, event, _):
+        lines.add((frame.f_code.co_filename, frame.f_lineno))
+        return trace if "kernel" in frame.f_code.co_filename else None
+
+    sys.settrace(trace)
+    run(test)
+    sys.settrace(None)
+    return time.process_time() - start, lines
+
+
+def survives(mutant, source, tests):
+    install(mutant, source)
+    for test in tests:
+        run(test)
+    return True
+
+
+def collected():
+    tests = []
+
+    class Collector:
+        def pytest_collection_finish(self, session):
+            tests.extend(session.items)
+
+    files = [str(ROOT / "tests" / "kernel" / f"test_{name}.py") for name in TESTS.split()]
+    if pytest.main(
+        ["--collect-only", "-p", "no:terminal", "-o", "addopts=", *files], [Collector()]
+    ):
+        sys.exit("the tests cannot be collected")
+    return tests
+
+
+def main(modules):
+    excused = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text(encoding="utf-8"))
+    excused = {name for group in excused["harmless"] for name in group["mutants"]}
+    sources = {module: source_of(module).read_bytes() for module in modules}
+    every = [mutant for module in modules for mutant in mutants(module)]
+    reached = [(forked(reach, test), test) for test in collected()]
+    if failing := [test.nodeid for found, test in reached if found is None]:
+        sys.exit(f"these tests fail without a mutant: {failing}")
+    reached.sort(key=lambda pair: pair[0][0])
+    counts = Counter()
+    gc.freeze()  # or each fork's first collection copies all of this process
+    for mutant in every:
+        path, node = str(source_of(mutant.module)), mutant.node
+        own = {(path, line) for line in range(node.lineno, node.end_lineno + 1)}
+        tests = [test for (_, lines), test in reached if not own.isdisjoint(lines)]
+        if mutant.name in excused:
+            counts["excused"] += 1
+        elif forked(survives, mutant, sources[mutant.module], tests):
+            counts["surviving"] += 1
+            print(f"survives, line {node.lineno}: {mutant.name}", flush=True)
+        else:
+            counts["killed"] += 1
+    print(f"{len(every)} mutants: {counts['killed']} killed, {counts['excused']} harmless")
+    return int(not report("surviving", counts["surviving"], at_most=0))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or MODULES.split()))
