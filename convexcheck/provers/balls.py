@@ -31,7 +31,7 @@ def upper_end(lines: Lines, size: Term) -> Term | None:
         if link.side < 0 and lines.names.isdisjoint(link.end.free):
             for k in (fmpq(1), fmpq(2), fmpq(1, 2)):
                 if link.generator is size**k:
-                    return link.end ** (1 / k)
+                    return terms.power(link.end, 1 / k)
     ends = [(lines.cell.enclose(size**k).high, k) for k in (fmpq(1), fmpq(2))]
     return next((terms.num(end) ** (1 / k) for end, k in ends if is_short(end)), None)
 

@@ -93,7 +93,7 @@ def straightening(task: Task) -> tuple[Term, Term, Term, Term] | None:
         with suppress(Rejected):
             cell, test = changed_once(task.cell, task.test, u, *change)
             core = _core_bulk(cell.normal(test.args[0])) if test.args else (0, 0)
-            if core[0] < len(task.form.term.free):
+            if core[0] < _core_bulk(task.form)[0]:
                 found.append((core, change))
     bulk, change = min(found, key=lambda pair: pair[0], default=(None, (u, u, u)))
     return (u, *change) if bulk and bulk < _bulk(task.form)[:2] else None

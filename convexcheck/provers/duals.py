@@ -9,8 +9,10 @@ from flint import fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.lines import Lines, direction
-from convexcheck.kernel.signs import Proof, entry_goal, holder_goals
-from convexcheck.kernel.terms import ZERO, Term, relation
+from convexcheck.kernel.signs import Proof, entry_goal
+from convexcheck.kernel.terms import ONE, ZERO, Term, relation
+from convexcheck.provers.algebra import discriminant
+from convexcheck.provers.means import by_holder
 from convexcheck.provers.probe import Probe
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.shapes import bound_over, delta, fresh_indices, subscripts
@@ -78,12 +80,12 @@ class Duals:
             return terms.maximum(*(block.over("top", block.size) for block in blocks))
         q = fmpq(1) if self.p is None else self.p / (self.p - 1)
         total = terms.add(*(block.over("sum", block.size**q) for block in blocks))
-        return tidy(cell, total) ** (1 / q)
+        return terms.power(tidy(cell, total), 1 / q)
 
     def show(self, task: Task, linear: Term, c: Term) -> Proof:
         """Prove the task's c |v| - linear >= 0, where c is the dual norm."""
         if self.p == 2:
-            return task.solve()
+            return discriminant(task, c * self.length / 2, -linear, c * self.length / 2, ONE)
         if self.p is not None and self.p != 1:
             return self._by_holder(task, linear, self.p)
         lemmas = [self._by_entries(task, block, c) for block in self._blocks(task.cell, linear)]
@@ -113,13 +115,6 @@ class Duals:
         block, *others = self._blocks(task.cell, linear)
         if others or len(block.entry.args) != 1:
             return task.solve()
-        bodies = {
-            "sum": block.weight * block.entry,
-            "a": terms.absolute(block.entry) ** p,
-            "b": block.size ** (p / (p - 1)),
-        }
-        parts = {key: block.over("sum", body) for key, body in bodies.items()}
-        parts["share"] = terms.num(1 / p)
-        premise, fact = holder_goals(*parts.values())
-        proof = {"rule": "holder", **parts, "entries": task.solve(premise)}
-        return {**proof, "then": task.on(task.cell.given(fact)).plainly()}
+        total = block.over("sum", block.weight * block.entry)
+        powers = block.over("sum", terms.absolute(block.entry) ** p)
+        return by_holder(task, total, powers, block.over("sum", block.size ** (p / (p - 1))), 1 / p)

@@ -15,6 +15,7 @@ from convexcheck.kernel.lines import Lines
 from convexcheck.kernel.signs import Proof, attained, entry_goal
 from convexcheck.kernel.terms import ZERO, Term, relation
 from convexcheck.provers.duals import Duals
+from convexcheck.provers.means import by_holder
 from convexcheck.provers.powers import with_roots
 from convexcheck.provers.probe import Probe
 from convexcheck.provers.roots import tidy
@@ -94,7 +95,8 @@ class Gauge:
         if term.op == "add":
             return self._sum(cell, term, k)
         if term.op in ("sum", "top"):
-            return self._other_norm(cell, term, k) or self._entries(cell, term, k)
+            found = self._other_norm(cell, term, k) or self._separable(cell, term, k)
+            return found or self._entries(cell, term, k)
         if term.op in ("max", "abs"):
             return self._maximum(cell, term, k)
         if term.op == "if" and self.moving.isdisjoint(term.args[0].free):
@@ -139,6 +141,20 @@ class Gauge:
                 spread = fmpq(1) if self.p is None else max(1 - k / self.p, fmpq(0))
                 return _Ceiling(c * terms.mul(*map(terms.size_term, shape)) ** spread)
         return None
+
+    def _separable(self, cell: Cell, term: Term, k: int) -> _Ceiling | None:
+        """Entries that are at most c[i] |v[i]|^k, by Hölder's inequality."""
+        inner, i = cell.enter(term)
+        body, p = term.opened(i)[0], self.p
+        v, *others = (x for x in terms.subterms(body) if x.op == "sym" and x.data in self.moving)
+        if term.op != "sum" or others or v.args != (i,) or len(self.moving) > 1 or not p or p <= k:
+            return None
+        up, down = (terms.substitute(body, {v: terms.num(side)}) for side in (1, -1))
+        each = {1: up, -1: down, 0: terms.maximum(up, down)}[self.probe.side(inner, up - down)]
+        weights = terms.bind("sum", i, terms.absolute(each) ** (p / (p - k)))
+        powers = terms.bind("sum", i, terms.absolute(v) ** p)
+        show = partial(by_holder, total=term, a=powers, b=weights, share=k / p)
+        return _Ceiling(terms.power(tidy(cell, weights), 1 - k / p), show)
 
     def _entries(self, cell: Cell, term: Term, k: int) -> _Ceiling:
         inner, i = cell.enter(term)

@@ -1,7 +1,6 @@
 """Inequalities between means: Hölder's, and Jensen's for the logarithm."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import combinations
 
@@ -9,14 +8,13 @@ from flint import fmpq
 
 from convexcheck.kernel import terms
 from convexcheck.kernel.cell import Cell
-from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NEGATIVE, POSITIVE
 from convexcheck.kernel.signs import Proof, entry_goal, holder_goals
 from convexcheck.kernel.terms import ONE, Term, relation
 from convexcheck.provers.roots import tidy
 from convexcheck.provers.shapes import is_direction, outer_parts
-from convexcheck.provers.sums import slope_in
-from convexcheck.provers.task import Stuck, Task
+from convexcheck.provers.sums import new_index, slope_in
+from convexcheck.provers.task import Stuck, Tactic, Task, first
 
 
 def _exponents(cell: Cell, term: Term) -> dict[Term, fmpq]:
@@ -41,40 +39,47 @@ def _share(cell: Cell, m: Term, a: Term, b: Term) -> fmpq | None:
     return t if 0 < t < 1 and all(k == t * i + (1 - t) * j for k, i, j in triples) else None
 
 
-def _instances(task: Task) -> Iterator[dict[str, Term]]:
-    sums = [part for part in outer_parts(task.term) if part.op == "sum"]
-    for middle in sums:
+def _partners(task: Task, middle: Term, cell: Cell, i: Term) -> list[Term]:
+    """The sums of non-negative entries whose powers might bound another sum."""
+    others = [
+        total
+        for total in outer_parts(task.term)
+        if total.op == "sum" and total is not middle and total.size == i.size
+        if not cell.sign(total.opened(i)[0]) & NEGATIVE
+    ]
+    if middle.height > 1 and not any(total.free >= middle.free for total in others):
+        others = []
+    if not others and any(map(is_direction, middle.free)):
+        others = [terms.bind("sum", i, middle.opened(i)[0] ** 2)]
+    return [*others, terms.bind("sum", i, ONE)]
+
+
+def _instances(task: Task) -> Iterator[Tactic]:
+    for middle in (part for part in outer_parts(task.term) if part.op == "sum"):
         cell, i = task.cell.enter(middle)
-        others = [
-            s
-            for s in sums
-            if s is not middle and s.size == i.size and not cell.sign(s.opened(i)[0]) & NEGATIVE
-        ]
-        others = (
-            others if any(s.free >= middle.free for s in others) or not middle.height > 1 else []
-        )
-        if not others and any(map(is_direction, middle.free)):
-            others = [terms.bind("sum", i, middle.opened(i)[0] ** 2)]
-        for a, b in combinations([*others, terms.bind("sum", i, ONE)], 2):
+        for a, b in combinations(_partners(task, middle, cell, i), 2):
             if t := _share(cell, *(total.opened(i)[0] for total in (middle, a, b))):
                 slope = slope_in(task, middle)
-                side = 0 if slope is None else task.side(slope)
-                for flip in [-side] if side else (1, -1):
+                for flip in [-task.side(slope)] if slope and task.side(slope) else (1, -1):
                     flipped = terms.bind("sum", i, flip * middle.opened(i)[0])
                     bound = flip * a**t * b ** (1 - t)
                     if task.plausible(terms.substitute(task.test, {middle: bound})):
-                        yield {"sum": flipped, "a": a, "b": b, "share": terms.num(t)}
+                        yield partial(by_holder, total=flipped, a=a, b=b, share=t)
+
+
+def by_holder(
+    task: Task, total: Term, a: Term, b: Term, share: fmpq, then: Tactic = Task.solve
+) -> Proof:
+    """Go on, knowing that total <= a^share b^(1 - share)."""
+    premise, fact = holder_goals(total, a, b, terms.num(share))
+    if fact in task.cell.facts or not task.plausible(premise):
+        raise Stuck
+    proof = {"rule": "holder", "sum": total, "a": a, "b": b, "share": terms.num(share)}
+    return {**proof, "entries": task.solve(premise), "then": then(task.on(task.cell.given(fact)))}
 
 
 def holder(task: Task) -> Proof:
-    task = task.spend(0.15)
-    for parts in _instances(task):
-        premise, fact = holder_goals(*parts.values())
-        if fact not in task.cell.facts and task.plausible(premise):
-            with suppress(Rejected):
-                proof = {"rule": "holder", **parts, "entries": task.solve(premise)}
-                return {**proof, "then": task.on(task.cell.given(fact)).solve()}
-    raise Stuck
+    return first(task.spend(0.15), _instances(task))
 
 
 def _as_logarithm(task: Task, i: Term) -> tuple[Term, Term, Term]:
@@ -89,14 +94,21 @@ def _as_logarithm(task: Task, i: Term) -> tuple[Term, Term, Term]:
         for k, s in sums
         if any(p.op == "call" and p.data == "log" for p in outer_parts(s.opened(i)[0]))
     ]
-    weights = [(task.form.like(task.form.top.derivative(k)).term, s) for k, s in logs or sums]
-    cell, body = task.cell.given(i), -terms.add(*(weight * s.opened(i)[0] for weight, s in weights))
+    cell = task.cell.given(i)
+
+    def entry(chosen: list[tuple[int, Term]]) -> Term:
+        slopes = [task.form.like(task.form.top.derivative(k)).term for k, _ in chosen]
+        return -terms.add(*(c * s.opened(i)[0] for c, (_, s) in zip(slopes, chosen, strict=True)))
+
+    body = entry(logs or sums)
     factors = [
         f.term**k
         for f, k in cell.normal(body).factors[1]
         if logs and cell.factor_sign(f) == POSITIVE
     ]
     w = terms.mul(*factors)
+    if logs:  # a sum of w a is one of w log(exp(a))
+        body = entry([(k, s) for k, s in sums if (k, s) in logs or w.free - i.free < s.free])
     return w, tidy(cell, terms.exp(body / w)), task.term + terms.bind("sum", i, body)
 
 
@@ -105,29 +117,28 @@ def _below_tangent(task: Task, ratio: Term) -> Proof:
     return task.using([(tangent, task.on(task.cell, tangent).change(u, ratio, ratio, u))])
 
 
+def _by_tangents(task: Task, i: Term) -> Proof:
+    w, u, rest = _as_logarithm(task, i)
+    total = terms.bind("sum", i, w)
+    mean = tidy(task.cell, terms.bind("sum", i, w * u) / total)
+    gaps = terms.bind("sum", i, w * (u / mean - 1 - terms.log(u / mean)))
+    left = tidy(task.cell, rest - total * terms.log(mean))
+    if not task.plausible(task.like(left)):
+        raise Stuck
+    lemma = relation("ge", gaps)
+    inner = task.on(*entry_goal(task.cell, lemma))
+    ratio = terms.substitute(u / mean, {i: inner.cell.indices[-1]})
+    proof = {"rule": "entry", "then": _below_tangent(inner, ratio)}
+    finish = partial(Task.combine, whole=gaps + left, lemmas=[task.like(left)], name="jensen")
+    return task.using([(lemma, proof)], finish)
+
+
 def jensen(task: Task) -> Proof:
     """Bound each logarithm by its tangent at the weighted mean of the arguments."""
-    task = task.spend(0.4)
-    for size in dict.fromkeys(part.size for part in outer_parts(task.term) if part.op == "sum"):
-        i = terms.fresh_index(size, task.cell.names | task.test.free)
-        if not any(part.op == "call" and part.data == "log" for part in terms.subterms(task.term)):
-            break
-        with suppress(Rejected):
-            w, u, rest = _as_logarithm(task, i)
-            total = terms.bind("sum", i, w)
-            mean = tidy(task.cell, terms.bind("sum", i, w * u) / total)
-            gaps = terms.bind("sum", i, w * (u / mean - 1 - terms.log(u / mean)))
-            left = tidy(task.cell, rest - total * terms.log(mean))
-            if task.plausible(task.like(left)):
-                inner = task.on(*entry_goal(task.cell, relation("ge", gaps)))
-                ratio = terms.substitute(u / mean, {i: inner.cell.indices[-1]})
-                lemma = (
-                    relation("ge", gaps),
-                    {"rule": "entry", "then": _below_tangent(inner, ratio)},
-                )
-                parts = {"whole": gaps + left, "lemmas": [task.like(left)], "name": "jensen"}
-                return task.using([lemma], partial(Task.combine, **parts))
-    raise Stuck
+    if not any(part.op == "call" and part.data == "log" for part in terms.subterms(task.term)):
+        raise Stuck
+    sizes = dict.fromkeys(part.size for part in outer_parts(task.term) if part.op == "sum")
+    return first(task.spend(0.4), (partial(_by_tangents, i=new_index(task, n)) for n in sizes))
 
 
 def logarithm(task: Task) -> Proof:

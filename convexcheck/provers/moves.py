@@ -55,6 +55,8 @@ def _for_vectors(search: Search, goal: Goal, target: Term) -> Iterator[Move]:
         return
     yield from _structure(search, goal, target)
     saving = _LONG_SHOT * _is_scalar_inside(goal)
+    if saving and search.fuel <= _LONG_SHOT:
+        return
     others = chain(_line(search, goal, target), _last_resorts(search, goal, target))
     yield from (replace(move, saving=saving) for move in others)
 

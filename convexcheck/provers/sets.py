@@ -12,12 +12,13 @@ from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NEGATIVE, POSITIVE
 from convexcheck.kernel.lines import Lines, convex_set
+from convexcheck.kernel.quotients import Quotient
 from convexcheck.kernel.terms import Term, relation
 from convexcheck.provers.boxes import cut_point
 from convexcheck.provers.links import links
 from convexcheck.provers.logic import atoms
 from convexcheck.provers.roots import roots
-from convexcheck.provers.shapes import coefficients, degree, outer_parts
+from convexcheck.provers.shapes import coefficients, degree, fresh_indices, outer_parts
 from convexcheck.provers.tape import Search, Tape
 from convexcheck.provers.task import Stuck
 
@@ -78,37 +79,31 @@ def _consequences(search: Search, cell: Cell, fact: Term, names: frozenset[str])
             yield terms.bind("all", i, option)
         return
     gaps: list[Term] = []
-    for atom in atoms(fact):
+    for atom in (atom for atom in atoms(fact) if atom.op in ("gt", "ge", "eq")):
         with suppress(Rejected):
-            for factor, _ in (
-                cell.normal(atom.args[0]).factors[1] if atom.op in ("gt", "ge", "eq") else ()
-            ):
-                gaps.append(factor.term)
-                for k, (x, root) in enumerate(factor.variables):
-                    low, high, *higher = coefficients(factor, k)
-                    if (
-                        x.op == "sym"
-                        and root == 1
-                        and not higher
-                        and cell.sign(high) in (NEGATIVE, POSITIVE)
-                    ):
-                        gaps.append(x + low / high)
-                own = [x for x in outer_parts(factor.term) if x.op == "sym" and x.data in names]
-                gaps += [
-                    x - root for x in own if not x.args for root in roots(cell, factor.term, x)
-                ]
-                gaps += own
+            for factor, _ in cell.normal(atom.args[0]).factors[1]:
+                gaps += _gaps(cell, factor, names)
     for gap in dict.fromkeys(gaps):
         if not names.isdisjoint(gap.free) and (side := search.probe.side(cell, gap)):
             strict = relation("gt", side * gap)
             yield strict if search.holds(cell, strict) else relation("ge", side * gap)
 
 
+def _gaps(cell: Cell, factor: Quotient, names: frozenset[str]) -> Iterator[Term]:
+    """Terms that may change sign only where a factor does."""
+    yield factor.term
+    for k, (x, root) in enumerate(factor.variables):
+        low, high, *higher = coefficients(factor, k)
+        if x.op == "sym" and root == 1 and not higher and cell.sign(high) in (NEGATIVE, POSITIVE):
+            yield x + low / high
+    own = [x for x in outer_parts(factor.term) if x.op == "sym" and x.data in names]
+    yield from (x - root for x in own if not x.args for root in roots(cell, factor.term, x))
+    yield from own
+
+
 def _levels(lines: Lines, name: str) -> list[Term]:
     """Values that all entries of a variable might take together."""
-    indices: list[Term] = []
-    for size in lines.variables[name]:
-        indices.append(terms.fresh_index(size, lines.cell.names.union(*(i.free for i in indices))))
+    indices = fresh_indices(lines.variables[name], lines.cell.names)
     cell, x = lines.cell.given(*indices), terms.sym(name, *indices)
     count = terms.mul(*map(terms.size_term, lines.variables[name]))
     own = lines.names.union(*(i.free for i in indices))
@@ -123,15 +118,9 @@ def _levels(lines: Lines, name: str) -> list[Term]:
         if base.op == "sum" and own.isdisjoint(value.free)
     ]
     found = [value / count for value in totals] + [terms.num(cut_point(span))]
-    found += [(a + b) / 2 for a in ends for b in ends if a is not b] + [
-        a + k for a in ends for k in (1, -1)
-    ]
-    found += [
-        *map(terms.num, (1, fmpq(1, 2), 2, -1)),
-        1 / (2 * count),
-        1 / (16 * count),
-        terms.num(8),
-    ]
+    found += [(a + b) / 2 for a in ends for b in ends if a is not b]
+    found += [a + k for a in ends for k in (1, -1)]
+    found += map(terms.num, (1, fmpq(1, 2), 2, -1, 1 / (2 * count), 1 / (16 * count), 8))
     return list(dict.fromkeys(found))
 
 

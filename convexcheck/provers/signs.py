@@ -31,10 +31,15 @@ _CONNECTIVES: dict[str, Tactic] = {
 }  # fmt: skip
 
 _FOR_SUMS: tuple[Tactic, ...] = (
-    sums.lone_maximum, algebra.free_square, forms.quadratic_form, algebra.lone_square, changes.exponentiate, raised,
-    sums.tops, sums.gather, logic.kinks, algebra.square, algebra.conjugate, sums.attain,
-    algebra.ends, sums.squares_of_entries, holder, sums.members, jensen, logarithm,
-    changes.scalarise,
+    sums.lone_maximum, algebra.free_square, forms.quadratic_form, algebra.lone_square,
+    changes.exponentiate, raised, sums.tops, sums.gather, logic.kinks, algebra.square,
+    algebra.conjugate, sums.attain, algebra.ends, sums.squares_of_entries, holder, sums.members,
+    jensen, logarithm, changes.scalarise,
+)  # fmt: skip
+_FOR_SCALARS: tuple[Tactic, ...] = (
+    algebra.free_square, algebra.square, algebra.ends, changes.slacken, changes.even,
+    algebra.conjugate, changes.uproot, sums.members, changes.scalarise, monotone,
+    changes.exponentiate,
 )  # fmt: skip
 
 
@@ -139,15 +144,7 @@ def _for_inequality(task: Task) -> Iterator[Tactic]:
             yield boxes
         if squares.comes_first(task, task.fuel > _SOLVER):
             yield squares.sum_of_squares
-        yield from (
-            algebra.free_square,
-            algebra.square,
-            algebra.ends,
-            changes.slacken,
-            changes.even,
-            algebra.conjugate,
-        )
-        yield from (changes.uproot, sums.members, changes.scalarise, monotone, changes.exponentiate)
+        yield from _FOR_SCALARS
         if task.fuel > _SOLVER and not algebra.is_mixed(task):
             yield squares.sum_of_squares
         yield from (algebra.bisect, boxes)

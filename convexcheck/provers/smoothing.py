@@ -24,7 +24,7 @@ def _rounded_powers(lines: Lines, term: Term, s: Term) -> Term:
         k = _exponent(part)
         if k is None or k <= 1 or part.args[0].op != "abs" or lines.names.isdisjoint(part.free):
             return part
-        return (part.args[0].args[0] ** 2 + s) ** (k / 2)
+        return terms.power(part.args[0].args[0] ** 2 + s, k / 2)
 
     return rewritten(term, rule)
 

@@ -16,8 +16,10 @@ from convexcheck.kernel.intervals import NIL, POSITIVE
 from convexcheck.kernel.lines import Lines, direction
 from convexcheck.kernel.signs import Proof, entry_goal, holder_goals
 from convexcheck.kernel.terms import Term, bind, relation
+from convexcheck.provers.means import by_holder
 from convexcheck.provers.powers import cofactor, with_roots
-from convexcheck.provers.shapes import is_direction, outer_parts
+from convexcheck.provers.roots import tidy
+from convexcheck.provers.shapes import outer_parts
 from convexcheck.provers.sums import member
 from convexcheck.provers.task import Stuck, Task
 
@@ -30,15 +32,18 @@ def _entry(task: Task, lines: Lines) -> Term:
     return terms.sym(direction(name), terms.fresh_index(shape[0], task.cell.names | task.test.free))
 
 
-def _weights(task: Task, i: Term) -> Iterator[Term]:
-    for total in outer_parts(task.term, *task.cell.facts):
-        if total.op == "sum" and total.size == i.size and not any(map(is_direction, total.free)):
-            b = total.opened(i)[0]
-            if task.cell.given(i).sign(b) == POSITIVE:
-                yield b
+def _weights(task: Task, v: Term, p: fmpq) -> Iterator[Term]:
+    """The entries of the sums at hand, and those that turn a sum of d v^2 into the weighted one."""
+    i, cell = v.args[0], task.cell.given(*v.args)
+    totals = [part for part in outer_parts(task.term, *cell.facts) if part.op == "sum"]
+    bodies = [total.opened(i)[0] for total in totals if total.size == i.size]
+    inverses = [tidy(cell, body / v**2) ** (p / (p - 2)) for body in bodies if v.data in body.free]
+    for b in bodies + inverses:
+        if v.data not in b.free and cell.sign(b) == POSITIVE:
+            yield b
 
 
-def _by_holder(task: Task, v: Term, b: Term, p: fmpq, square: Term, c: Term) -> Proof:
+def _with_weights(task: Task, v: Term, b: Term, p: fmpq, square: Term, c: Term) -> Proof:
     """The task's term is rate - c * square."""
     i = v.args[0]
     powers = bind("sum", i, (v if (p / 2).q == 1 else terms.absolute(v)) ** p)
@@ -49,7 +54,7 @@ def _by_holder(task: Task, v: Term, b: Term, p: fmpq, square: Term, c: Term) -> 
         raise Stuck
     left, right = (powers, weighted) if p < 2 else (weighted, powers)
     share = min(p / 2, 2 / p)
-    premise, fact = holder_goals(left, right, total, terms.num(share))
+    fact = holder_goals(left, right, total, terms.num(share))[1]
     gap = side * (other - square)
 
     def finish(known: Task) -> Proof:
@@ -67,8 +72,7 @@ def _by_holder(task: Task, v: Term, b: Term, p: fmpq, square: Term, c: Term) -> 
         proof = with_roots(own, large, small, k, fact.args[0], lambda t: t.rewrite(whole))
         return known.using([(lemma, proof)], finish)
 
-    proof = {"rule": "holder", "sum": left, "a": right, "b": total, "share": terms.num(share)}
-    return {**proof, "entries": task.solve(premise), "then": raised(task.on(task.cell.given(fact)))}
+    return by_holder(task, left, right, total, share, raised)
 
 
 def reweighed(task: Task, lines: Lines, p: fmpq, c: Term) -> Proof:
@@ -76,9 +80,9 @@ def reweighed(task: Task, lines: Lines, p: fmpq, c: Term) -> Proof:
     v = _entry(task, lines)
     if p == 2:
         return _when_balanced(task, lines, v, c)
-    for b in dict.fromkeys(_weights(task, v.args[0])):
+    for b in dict.fromkeys(_weights(task, v, p)):
         with suppress(Rejected):
-            return _by_holder(task, v, b, p, lines.norm(p) ** 2, c)
+            return _with_weights(task, v, b, p, lines.norm(p) ** 2, c)
     raise Stuck
 
 
