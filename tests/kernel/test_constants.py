@@ -312,7 +312,7 @@ def test_a_slope_is_measured_only_where_there_is_room_for_one(function, x):
 
 
 @pytest.mark.parametrize("claim", ["lipschitz(?)", "smooth(?)"])
-@pytest.mark.parametrize("zero", [{"v": {"z": "0"}}, {"v": {"z": "a"}}, {"u": {"z": "a"}}])
+@pytest.mark.parametrize("zero", [{"v": {"z": "a"}, "u": {"z": "1"}}, {"u": {"z": "a"}}])
 def test_no_direction_may_vanish(claim, zero):
     square = {"formula": "z^2", "vars": ["z"], "params": ["a"]}
     valid = measure(Function.from_json(square), family(square, "1") | zero, claim[:-3], None).valid

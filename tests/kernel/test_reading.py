@@ -162,7 +162,7 @@ def test_a_declared_name_does_not_capture_a_librarys_constant():
         ("sup(a, over='u', when='u > 0')", "write sup"), ("sum([a, x])", "one size"),
         ("sum([A])", "one size"), ("maximum(a)", "two or more"), ("max(-inf, -inf)", "finite"),
         ("norm(x, x)", "order"), ("norm(inf)", "order"), ("len(a)", "no len"), ("a @ x", "use"),
-        ("x @ a", "use"), ("clip(a, inf)", "3 arguments"),
+        ("x @ a", "use"), ("sup(a, over=u)", "write sup"), ("clip(a, inf)", "3 arguments"),
         ("sup(x, over='u')", "scalar"), ("sup(a, over='u', over='w')", "write sup"),
     ],
 )  # fmt: skip

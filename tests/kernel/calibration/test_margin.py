@@ -12,9 +12,10 @@ from flint import fmpq
 from convexcheck.kernel import terms
 from convexcheck.kernel.calibration import margin as rules
 from convexcheck.kernel.calibration import psi
-from convexcheck.kernel.calibration.risks import FAR
+from convexcheck.kernel.calibration.risks import FAR, Margin
 from convexcheck.kernel.certificate import check
 from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel.lines import Evidence
 from convexcheck.kernel.statement import Function, Statement
 from convexcheck.kernel.terms import HALF, ONE, ZERO
 from convexcheck.learning.calibration.margin import PsiTransform
@@ -236,24 +237,34 @@ def test_what_is_shown_of_psi_names_the_conditions_and_the_named_losses():
     assert "hinge(z) where z <= 5 (given hinge(t) = (1 - t)^2)" in check(certificate).shown
 
 
-@pytest.mark.parametrize(
-    ("formula", "radius"),
-    [
-        ("1 + z^2 if z < 1 else 1 - z", -ONE),
-        ("1 + z^2 if z != 0 else 1", ZERO),
-        ("1 - z", Z**2 + 1),
-        ("1 - z + z^2*sqrt(abs(z))", HALF),  # true, but this piece has no slope that is known
-    ],
-)
-def test_the_slopes_at_0_are_those_of_smooth_pieces_on_a_fixed_interval(formula, radius):
-    assert not accepts(rules.calibrated, formula, SIDES | {"radius": radius}, convex=True)
+class Granted(Evidence):
+    """Grants every premise, and keeps the reasons of those that are false at a glance."""
+
+    def __init__(self):
+        self.false = []
+
+    def choose(self, cell, options, why):
+        if options[0] is terms.FALSE or cell.truth(options[0]) is False:
+            self.false.append(why)
+        return 0
+
+    def bound(self, goal):
+        raise Rejected("no rule of a margin loss asks for a bound")
 
 
-def test_an_empty_interval_round_0_shows_no_branch():
-    """Every test holds on it, so the first branch could be taken on both sides."""
-    formula = "1 - z if z > 1 else 1"
-    assert not accepts(rules.calibrated, formula, SIDES | {"radius": ZERO}, convex=True)
-    assert not accepts(rules.calibrated, formula, SIDES | {"radius": -ONE}, convex=True)
+def false_premises(formula, radius):
+    evidence, margin = Granted(), Margin.of(Function(formula, ["z"]))
+    rules.calibrated(evidence, replace(margin, convex=True), SIDES | {"radius": radius})
+    return evidence.false
+
+
+def test_the_slopes_at_0_are_those_of_smooth_pieces_on_a_fixed_interval():
+    assert not false_premises("1 - z", HALF)
+    assert "the radius is positive" in false_premises("1 - z", ZERO)
+    assert "the piece is smooth at 0" in false_premises("1 - z + (z^2)^(1/3)", HALF)
+    assert "the piece is smooth at 0" in false_premises("1 - z/z*z if z != 0 else 1", HALF)
+    with pytest.raises(Rejected, match="free of the vars"):
+        false_premises("1 - z", Z**2 + 1)
 
 
 def test_a_score_is_one_number_for_all_z():

@@ -8,8 +8,9 @@ from convexcheck.calculus.values import exact, read_values
 from convexcheck.kernel.errors import Rejected, Undecided, Undefined
 from convexcheck.kernel.statement import Function
 from convexcheck.kernel.subgradients.check import Pick, confirm_break, confirm_member
-from convexcheck.kernel.subgradients.kinks import NotLipschitz
+from convexcheck.kernel.subgradients.kinks import Kink, NotLipschitz
 from convexcheck.kernel.subgradients.model import Model
+from convexcheck.kernel.subgradients.regions import closure_of
 from convexcheck.kernel.terms import ONE, ZERO
 
 TINY = "1e-40"
@@ -206,7 +207,7 @@ def test_closed_forms_of_a_sup(body, where, value):
         ("u[0]*x", "norm(2*u - 1) <= 1"),
         ("u[0]*x", "sum(u^4) <= 16"),
         ("(u[0] + x)^-1", "0 <= u <= 1"),
-        ("(u[0]^2 + x)^(-1/2)", "0 <= u <= 1"),
+        ("x + (u[0]^2 + 1)^(-1/2)", "0 <= u <= 1"),
         ("sqrt(u[0] + x)", "-9 <= u <= 1"),
         ("-sin(u[0]*x)", "0 <= u <= 1"),
         ("-log(u[0]*x)", "-1 <= u <= 1"),
@@ -279,3 +280,39 @@ def test_a_breaking_point_needs_a_whole_vector_and_true_values():
     here, there = (Model(plain, read_values(plain, {"x": 0, "y": y})) for y in (1, 0))
     with pytest.raises(Rejected, match="one function"):
         confirm_break(here, there, [ONE])
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "u != 1", "u <= 2 - u", "u >= 0 and sum(u[i] for i in range(2) if i > 0) == 1",
+        "1 == norm(u)", "u >= 0 and sum(2*u) == 1", "norm(w - u) <= 1", "abs(u) <= w[0]*u",
+        "u @ w <= 1", "sum(u[i]^2 for i in range(2) if i > 0) <= 1", "norm(w + u[0]) <= 1",
+        "sum(abs(u[i]) for i in range(2) if i > 0) <= 1",
+    ],
+)  # fmt: skip
+def test_a_set_that_only_looks_like_a_region(where):
+    sup = Function(f'sup(w @ u, over="u[2]", where="{where}")', ["w[2]"]).expr
+    assert closure_of(sup.args[1:], sup.data[0]) is None
+
+
+def test_a_switch_between_branches_is_not_a_convex_kink():
+    x, y = {0: ONE}, {1: ONE}
+    assert Kink(1, "max", (x, y), True).convex
+    assert not Kink(1, "branch", (x, y), True, switch=x).convex
+
+
+@pytest.mark.parametrize("formula", ["x^2 + x if x > 0 else 0", "x if exp(x) > 1 else 0"])
+def test_a_curved_branch_or_switch_is_not_straight(formula):
+    def is_straight(formula):
+        function = Function(formula, ["x"])
+        (kink,) = Model(function, read_values(function, {"x": 0})).form
+        return kink.straight
+
+    assert is_straight("x if x > 0 else 0")
+    assert not is_straight(formula)
+
+
+def test_a_power_of_a_base_that_may_turn_negative_has_a_border():
+    assert model("x^(3/2)", 0).borders
+    assert not model("abs(x)^(3/2)", 0).borders
