@@ -14,6 +14,7 @@ from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.statements import Statement
 from convexcheck.proofs import derive, library
 from convexcheck.proofs.encode import Proof, ancestry, encode
+from convexcheck.proofs.flaws import flaw
 from convexcheck.proofs.library import Ledger, keyed_steps
 from convexcheck.proofs.outcomes import StepOutcome, TheoremOutcome
 from convexcheck.proofs.outline import Block, Citation, Step
@@ -42,7 +43,8 @@ class _Scope:
     facts: list[Fact] = field(default_factory=list)
     labels: dict[str, list[Fact]] = field(default_factory=dict)
     obtained: list[Obtained] = field(default_factory=list)
-    missing: bool = False  # an `obtain` failed, and what follows assumes it
+    missing: terms.Term | None = None  # the object of the first `obtain` that is not proved
+    flaw: str = ""  # why an assumption has no meaning
     vacuous: tuple[int, ...] | None = None  # the lines of assumptions that contradict each other
 
     def inner(self) -> _Scope:
@@ -127,6 +129,8 @@ class Checker:
         if block.lines_of and scope.vacuous is None and keys[block.shows[-1]] not in self.stored:
             outermost = not block.outer.lines  # a claim may well be a proof by contradiction
             scope.vacuous = self._contradiction(block.statement, lines) if outermost else None
+        if keys[block.shows[-1]] not in self.stored:
+            scope.flaw = scope.flaw or flaw(block, self.library, self.timeout / 4)
         for item in block.proof:
             if isinstance(item, Block):
                 inside = list(self._block(item, scope.inner(), keys, lines))
@@ -139,7 +143,8 @@ class Checker:
                 yield (outcome := self._step(item, keys[item], scope, item.by))
                 facts = [self._fact(outcome)] if outcome.key else []
                 if item.after is not None:
-                    scope.missing = scope.missing or not facts
+                    if not facts and scope.missing is None:
+                        scope.missing = item.after.variables[-1]
                     scope.obtained += [Obtained(fact, item.statement, item.after) for fact in facts]
                     facts = [rules.assume(item.after.assumptions[-1])]
                 scope.learn(item.label, facts, extend=item.kind == "calc" and not item.opens)
@@ -154,9 +159,11 @@ class Checker:
 
     def _step(self, step: Step, key: str, scope: _Scope, by: Sequence[Citation]) -> StepOutcome:
         start = time.monotonic()
-        if scope.vacuous is not None:
+        if scope.flaw:
+            outcome = StepOutcome(step, "unknown", note=scope.flaw)
+        elif scope.vacuous is not None:
             outcome = StepOutcome(step, "unknown", contradiction=scope.vacuous)
-        elif scope.missing and step.kind != "show":
+        elif scope.missing in step.statement.variables:
             outcome = StepOutcome(
                 step, "unknown", note="it rests on an `obtain` that is not proved"
             )

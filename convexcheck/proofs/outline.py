@@ -10,7 +10,7 @@ from functools import cached_property
 
 from convexcheck.kernel.errors import BadInput
 from convexcheck.kernel.syntax import parse
-from convexcheck.kernel.theorems.formulas import Reader
+from convexcheck.kernel.theorems.formulas import NOW, Reader
 from convexcheck.kernel.theorems.statements import NAME, Statement
 from convexcheck.kernel.theorems.terms import Term
 from convexcheck.proofs.lines import KEYWORDS, RELATION, Line, logical_lines, split_outside_brackets
@@ -52,6 +52,7 @@ class Block:
     heading: list[Line] = field(default_factory=list)
     labels: dict[str, Term] = field(default_factory=dict)
     lines_of: dict[Term, int] = field(default_factory=dict)  # where each assumption is made
+    assumed: dict[Term, int] = field(default_factory=dict)  # likewise each `assume`, as written
     shows: list[Step] = field(default_factory=list)
     body: list[Line] = field(default_factory=list)
     closing: Line | None = None
@@ -110,26 +111,24 @@ def _read_block(first: Line, pending: deque[Line], outer: Statement) -> Block:
     if named is None:
         raise first.error(f"write `{first.keyword} NAME`, with a name of letters, digits and _")
     block = Block(named[1], first.number, outer, outer, named[2] or "")
-    shows: list[Line] = []
     while pending:
         keyword = pending[0].keyword
         more = ("show",) if first.keyword == "claim" else ("show", "let", "for", "assume")
-        if shows and keyword not in more:
+        if block.shows and keyword not in more:
             break
         line = pending.popleft()
         if keyword == "description":
             block.description = f"{block.description} {line.rest}".strip()
         elif keyword == "show":
-            shows.append(line)
-        elif keyword == "assume" and shows:
+            block.shows.append(_plain_step(line, block.statement))
+        elif keyword == "assume" and block.shows:
             raise line.error("this assumption follows a `show`; move it up, or start a theorem")
         elif keyword in ("for", "assume", "let"):
             _extend(block, line)
         else:
             raise _unexpected(line, "`for`, `assume`, `let` or `show`")
-    if not shows:
+    if not block.shows:
         raise first.error(f"`{block.name}` claims nothing; add a `show` line")
-    block.shows = [_plain_step(line, block.statement) for line in shows]
     if pending and pending[0].keyword == "proof":
         _take_body(block, pending)
     elif pending and pending[0].keyword == "qed" and first.keyword != "claim":
@@ -143,10 +142,13 @@ def _extend(block: Block, line: Line) -> None:
         block.statement = block.statement.then(line.text)
     block.heading.append(line)
     block.lines_of |= dict.fromkeys(block.statement.assumptions[count:], line.number)
-    if line.keyword == "assume" and (label := labelled(line.rest)[0]):
+    if line.keyword == "assume":
+        label, text = labelled(line.rest)
+        block.assumed[block.statement.formula(text)] = line.number
         if label in block.labels:
             raise line.error(f"two assumptions are called `{label}`; rename one")
-        block.labels[label] = block.statement.assumptions[-1]
+        if label:
+            block.labels[label] = block.statement.assumptions[-1]
 
 
 def _take_body(block: Block, pending: deque[Line]) -> None:
@@ -266,6 +268,11 @@ def _read_obtain(line: Line, statement: Statement) -> Step:
         after = statement
         for loop in found:
             after = after.then(f"for {loop[1]}: {kinds[loop[2]]}")
+        if _value(text, after).mentions(NOW):
+            raise BadInput(
+                "what is obtained is fixed, but this may need another value at each outcome; "
+                "name a random object with `let`, or put it inside E[...]"
+            )
         claim = f"any({text} {' '.join(f'for {loop[0]}' for loop in found)})"
         after, shown = after.then(f"assume {text}"), statement.then(f"show {claim}")
         return Step("obtain", line.number, claim, shown, label, by, after=after)

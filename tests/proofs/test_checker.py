@@ -4,6 +4,7 @@ import pytest
 
 import convexcheck as cc
 from convexcheck.kernel.certificate import check
+from convexcheck.kernel.errors import BadInput
 from tests.proofs.edits import FILES
 
 
@@ -54,6 +55,61 @@ def test_what_a_claim_assumes_stays_inside_it():
 def test_what_is_obtained_must_exist():
     text = "for a: real; show a >= 0; proof; obtain t in reals with t^2 <= a; have a >= 0; qed"
     assert verdicts(text, timeout=20) == ["refuted", "unknown", "refuted"]
+
+
+def test_a_claim_does_not_rest_on_what_was_not_obtained():
+    text = "for a: real; show a <= a; proof; obtain t in reals with t^2 <= a; claim c; show a >= 0"
+    assert verdicts(f"{text}; qed") == ["refuted", "unknown", "proved"]
+
+
+def test_what_is_obtained_cannot_follow_the_outcome():
+    text = (
+        "for X: random real; show X <= X; proof; obtain t in reals with {} == t by taking({}); qed"
+    )
+    with pytest.raises(BadInput, match="is fixed"):
+        verdicts(text.format("X", "X"))
+    assert verdicts(text.format("E[X]", "E[X]")) == ["proved"] * 2
+
+
+def test_a_show_does_not_rest_on_a_later_declaration():
+    text = "for L: real; show L >= 0; for f: smooth(L) function; show L >= 0"
+    assert verdicts(text) == ["refuted", "proved"]
+
+
+@pytest.mark.parametrize("claim", ["(j, k) in range(n)", "() in range(n)", "(x, x) in subdiff(f)"])
+def test_a_range_and_a_subdifferential_hold_no_tuples(claim):
+    with pytest.raises(BadInput, match="with one"):
+        verdicts(f"for j, k, n: integer; for x: vector; for f: function; show {claim}")
+
+
+@pytest.mark.parametrize(
+    ("assumption", "claim"),
+    [("sum(1/(n - k) for k in range(n)) <= 1", "n >= 1"), ("(-1)^(n - 2) != 5", "n >= 2")],
+)
+def test_an_assumption_excludes_no_value_at_which_it_is_defined(assumption, claim, monkeypatch):
+    monkeypatch.setattr("convexcheck.proofs.checker._LAST_TRIALS", 0)
+    assert verdicts(f"for n: natural; assume {assumption}; show {claim}") != ["proved"]
+
+
+@pytest.mark.parametrize(
+    ("flawed", "mended", "complaint"),
+    [
+        ("all(a[k] == 1/sqrt(k) for k in range(n))", "(k)>(k + 1)", "undefined at some value"),
+        ("sum(a[k]/k for k in range(n)) <= 1", "(n)>(1, n + 1)", "undefined at some value"),
+        ("any(a[0] == log(t) for t in reals)", "reals>reals if t > 0", "undefined at some value"),
+        (
+            "all(sum(a[i] for i in range(j, k)) <= 1 for j in range(n) for k in range(n))",
+            "k in range(n)>k in range(j, n)",
+            "undefined at some value",
+        ),
+        ("sum(a[k] for k in range(1, n)) == 0", "n)>n + 1)", "stop before it starts"),
+    ],
+)
+def test_an_assumption_cannot_narrow_its_range_unseen(flawed, mended, complaint):
+    text = "for a: sequence of reals; for n: natural; assume {}; show n >= 0"
+    (result,) = cc.check_proof("theorem it\n" + text.format(flawed).replace("; ", "\n"), 300)
+    assert result.verdict == "unknown" and complaint in result.reason and "line 4" in result.reason
+    assert verdicts(text.format(flawed.replace(*mended.split(">", 1)))) == ["proved"]
 
 
 def test_each_show_has_a_verdict():

@@ -61,8 +61,8 @@ def _over_a_range(term: Term, essential: bool) -> Iterator[Term]:
     if moving := [each for each in inside if each.mentions(index)]:
         entry = terms.both(moving)
         yield terms.for_all(index, terms.implies(terms.in_range(index, length), entry))
-        # A normal form may move a divisor out of the sum, so one entry must be defined in any case.
-        yield either([less(ZERO, length), make("app", terms.abstract(index, entry), ZERO)])
+        if essential:  # a normal form may move a divisor out of a sum, even of an empty one
+            yield either([less(ZERO, length), make("app", terms.abstract(index, entry), ZERO)])
 
 
 def _domain(term: Term) -> Iterator[Term]:
@@ -73,7 +73,8 @@ def _domain(term: Term) -> Iterator[Term]:
         if exponent.sort != INTEGER:
             yield make("le", ZERO, base)
         if not _obvious(make("le", ZERO, exponent)):
-            yield either([make("le", ZERO, exponent), less(ZERO, base)])
+            apart = negate(make("eq", base, ZERO)) if exponent.sort == INTEGER else less(ZERO, base)
+            yield either([make("le", ZERO, exponent), apart])
     elif term.op == "grad":
         yield make("differentiable", term.args[0])
     elif term.op == "proj":

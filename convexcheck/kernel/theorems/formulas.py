@@ -193,8 +193,12 @@ class Reader:
         """The formula `members in where`."""
         if (where.kind, where.value) == ("call", "subdiff"):
             args = [self.read(child) for child in where.children]
+            if len(members) != 1:
+                raise self.fail(where, "write `g in subdiff(f, x)`, with one subgradient")
             return self.make(where, "subgradient", *args, *members)
-        if (where.kind, where.value) == ("call", "range") and members[0].sort == INTEGER:
+        if (where.kind, where.value) == ("call", "range"):
+            if [member.sort for member in members] != [INTEGER]:
+                raise self.fail(where, "write `k in range(n)`, with one integer")
             start, stop = self.bounds(where)
             return terms.both([make("le", start, members[0]), terms.less(members[0], stop)])
         formula = self.apply(where, self.read(where), *members)

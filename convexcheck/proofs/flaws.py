@@ -1,0 +1,72 @@
+"""Assumptions that would say more than their author meant.
+
+An assumption says that it is defined. So one with 1/k for k in range(n) holds only if n is 0, and
+one with a sum over range(m, n) says that m <= n. Whatever followed from that would mislead.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+
+from convexcheck.kernel.theorems import rules, terms
+from convexcheck.kernel.theorems.defined import conditions, meaning
+from convexcheck.kernel.theorems.rules import Fact
+from convexcheck.kernel.theorems.statements import Statement
+from convexcheck.kernel.theorems.terms import INTEGER, ONE, REAL, VECTOR, ZERO, Sort, Term, make
+from convexcheck.proofs.outline import Block
+from convexcheck.proofs.strategy import Hint, Problem, attempts
+
+_SUSPECTS: dict[Sort, tuple[Term, ...]] = {
+    INTEGER: (ZERO, ONE),
+    REAL: (ZERO, terms.number(-1)),
+    VECTOR: (terms.ORIGIN,),
+}
+
+
+def flaw(block: Block, library: Mapping[str, Fact], timeout: float) -> str:
+    """What is wrong with the first such assumption of a theorem or claim, if one is found."""
+
+    def follows(statement: Statement, *hints: Hint) -> bool:
+        problem = Problem(statement, library, hints=hints)
+        return any(attempts(problem, time.monotonic() + timeout, quick=True))
+
+    for formula, line in block.assumed.items():
+        for condition in conditions(formula, essential=False):
+            if condition.op == "all":
+                hints = [Hint(rules.assume(condition), each) for each in _suspects(condition, 3)]
+                if follows(_absurd(condition), *hints):
+                    return (
+                        f"The assumption on line {line} is undefined at some value of its loop. "
+                        "Start the range later, or leave that value out with `if`."
+                    )
+            elif condition in _ordered_ends(formula):
+                silent = {meaning(f) for f in block.assumed if condition in _ordered_ends(f)}
+                others = tuple(each for each in block.statement.assumptions if each not in silent)
+                if not follows(Statement(assumptions=others, claim=condition, goal=condition)):
+                    return (
+                        f"A range on line {line} may stop before it starts. "
+                        "Assume, on a line of its own, that it does not."
+                    )
+    return ""
+
+
+def _ordered_ends(formula: Term) -> set[Term]:
+    """That each sum has a non-negative length. For a plain range(n), that goes without saying."""
+    lengths = (each.args[1] for each in terms.subterms([formula]) if each.op == "sum")
+    return {make("le", ZERO, length) for length in lengths if length.op != "var"}
+
+
+def _suspects(formula: Term, depth: int) -> Iterator[tuple[Term, ...]]:
+    """Values for the leading loops, at which formulas are most often undefined."""
+    for value in _SUSPECTS.get(terms.domain(formula.args[0]), ()):
+        inner = make("app", formula.args[0], value)
+        rests = _suspects(inner, depth - 1) if inner.op == "all" and depth > 1 else [()]
+        yield from ((value, *rest) for rest in rests)
+
+
+def _absurd(condition: Term) -> Statement:
+    """The condition is false whenever its integers are 2 or more."""
+    names = sorted(condition.free, key=lambda name: name.order)
+    large = [make("le", terms.number(2), name) for name in names if name.sort == INTEGER]
+    return Statement(assumptions=(condition, *large))
