@@ -310,3 +310,13 @@ def test_the_upper_end_of_psi_is_defined():
 
     assert accepts(bounds(ONE), "(1 - z)^2", {})
     assert not accepts(bounds(1 + 0 * terms.log(-ONE)), "(1 - z)^2", {})
+
+
+def test_a_score_does_not_move_with_the_margin():
+    with pytest.raises(Rejected, match="free of the vars"):
+        Margin.of(Function("z^2")).reached(Granted(), ONE, -(Z**2), -1)
+
+
+def test_a_loss_is_smooth_only_inside_its_domain():
+    margin = Margin.of(Function("z^2", where=["z > 0"]))
+    assert [margin.smooth(t) for t in (ONE, -ONE)] == [terms.TRUE, terms.FALSE]

@@ -166,4 +166,4 @@ def test_a_named_surrogate_has_a_score_for_each_true_label():
 
 
 def test_the_square_of_a_square_is_no_squared_distance():
-    assert not isinstance(rules("sum(s^4) - s[y]"), Squares)
+    assert not isinstance(rules("sum(s^2) + s[0]^4 - s[y]"), Squares)

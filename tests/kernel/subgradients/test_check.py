@@ -11,7 +11,7 @@ from convexcheck.kernel.subgradients.check import Pick, confirm_break, confirm_m
 from convexcheck.kernel.subgradients.kinks import Kink, NotLipschitz
 from convexcheck.kernel.subgradients.model import Model
 from convexcheck.kernel.subgradients.regions import closure_of
-from convexcheck.kernel.terms import ONE, ZERO
+from convexcheck.kernel.terms import ONE, ZERO, sym
 
 TINY = "1e-40"
 
@@ -316,3 +316,9 @@ def test_a_curved_branch_or_switch_is_not_straight(formula):
 def test_a_power_of_a_base_that_may_turn_negative_has_a_border():
     assert model("x^(3/2)", 0).borders
     assert not model("abs(x)^(3/2)", 0).borders
+
+
+def test_a_maximiser_with_a_concave_kink_gives_no_model():
+    function = Function('sup(-abs(x*u) - exp(u), over="u", where=["1 <= u <= 2"])')
+    with pytest.raises(Undecided, match="concave kink"):
+        Model(function, read_values(function, {"x": 0}), lambda sup, _: [{sym("u'"): ONE}])
