@@ -11,6 +11,7 @@ import numpy as np
 from flint import arb, fmpq
 from numpy.typing import NDArray
 
+from convexcheck.bridges import rationals
 from convexcheck.kernel.certificate import FORMAT
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.optimality.check import compare, establish
@@ -19,7 +20,6 @@ from convexcheck.kernel.optimality.problem import Problem
 from convexcheck.kernel.optimality.program import Program
 from convexcheck.optimize.rational import decimal, nearest, number_text, rounded_up, short
 from convexcheck.optimize.result import OPTIMAL, Minimum, Status
-from convexcheck.refute import rationals
 
 Json = dict[str, Any]
 

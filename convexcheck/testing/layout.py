@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
+from convexcheck.bridges import rationals
 from convexcheck.kernel import terms
 from convexcheck.kernel.derivative import derivative
 from convexcheck.kernel.errors import BadInput, Rejected
 from convexcheck.kernel.lower import Lowering
 from convexcheck.kernel.statement import Function
 from convexcheck.kernel.terms import Term
-from convexcheck.refute import rationals
 from convexcheck.testing import arguments
 from convexcheck.testing.choices import Array
 from convexcheck.testing.rounding import Rounded

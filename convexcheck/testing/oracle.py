@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 from flint import arb, ctx
 
+from convexcheck.bridges import rationals
 from convexcheck.kernel.errors import Undecided, Undefined
 from convexcheck.kernel.evaluate import surely
 from convexcheck.kernel.terms import Term
-from convexcheck.refute import rationals
 from convexcheck.testing.choices import Array
 from convexcheck.testing.rounding import ROUNDINGS, Rounded, Tie, to_float
 from convexcheck.testing.sampling import Space
