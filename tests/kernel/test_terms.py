@@ -178,6 +178,12 @@ def test_sums_change_places_only_if_the_inner_one_enters_linearly(shape):
     assert abs(place.value(cell().normal(e).term) - place.value(e)) < fmpq(1, 10**6)
 
 
+def test_the_root_of_an_inner_sum_is_never_interchanged():
+    outer = term("sum(sqrt(sum(exp(a[i]*b))) for i in range(n))")
+    inner, i = cell().enter(outer)
+    assert cell().normal._interchanged(inner.normal(outer.opened(i)[0]), i) is None
+
+
 def test_huge_powers_and_roots_are_not_written_out():
     assert (terms.num(3) ** 100_000).op == "pow"
     for formula in ("exp(100000*x)", "exp(x/100000) + exp(x)"):
