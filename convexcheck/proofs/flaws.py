@@ -11,14 +11,26 @@ from collections.abc import Iterator, Mapping
 
 from convexcheck.kernel.theorems import rules, terms
 from convexcheck.kernel.theorems.defined import conditions, meaning
+from convexcheck.kernel.theorems.formulas import NOW
 from convexcheck.kernel.theorems.rules import Fact
 from convexcheck.kernel.theorems.statements import Statement
-from convexcheck.kernel.theorems.terms import INTEGER, ONE, REAL, VECTOR, ZERO, Sort, Term, make
+from convexcheck.kernel.theorems.terms import (
+    INTEGER,
+    ONE,
+    OUTCOME,
+    REAL,
+    VECTOR,
+    ZERO,
+    Sort,
+    Term,
+    make,
+)
 from convexcheck.proofs.outline import Block
 from convexcheck.proofs.strategy import Hint, Problem, attempts
 
 _SUSPECTS: dict[Sort, tuple[Term, ...]] = {
     INTEGER: (ZERO, ONE),
+    OUTCOME: (NOW,),
     REAL: (ZERO, terms.number(-1)),
     VECTOR: (terms.ORIGIN,),
 }
@@ -31,24 +43,32 @@ def flaw(block: Block, library: Mapping[str, Fact], timeout: float) -> str:
         problem = Problem(statement, library, hints=hints)
         return any(attempts(problem, time.monotonic() + timeout, quick=True))
 
-    for formula, line in block.assumed.items():
-        for condition in conditions(formula, essential=False):
+    parts = {part: line for formula, line in block.assumed.items() for part in _parts(formula)}
+    for part, line in parts.items():
+        for condition in conditions(part, essential=False):
             if condition.op == "all":
-                hints = [Hint(rules.assume(condition), each) for each in _suspects(condition, 3)]
-                if follows(_absurd(condition), *hints):
+                # Within a claim, an assumption may be meant to contradict itself.
+                known = [condition] if block.outer.lines else [condition, part]
+                hints = [Hint(rules.assume(k), at) for k in known for at in _suspects(k, 3)]
+                if follows(_absurd(known), *hints):
                     return (
                         f"The assumption on line {line} is undefined at some value of its loop. "
                         "Start the range later, or leave that value out with `if`."
                     )
-            elif condition in _ordered_ends(formula):
-                silent = {meaning(f) for f in block.assumed if condition in _ordered_ends(f)}
-                others = tuple(each for each in block.statement.assumptions if each not in silent)
-                if not follows(Statement(assumptions=others, claim=condition, goal=condition)):
-                    return (
-                        f"A range on line {line} may stop before it starts. "
-                        "Assume, on a line of its own, that it does not."
-                    )
+            elif condition in _ordered_ends(part):
+                written = {meaning(formula) for formula in block.assumed}
+                others = [each for each in block.statement.assumptions if each not in written]
+                others += [meaning(each) for each in parts if condition not in _ordered_ends(each)]
+                if not follows(Statement(assumptions=(*others,), claim=condition, goal=condition)):
+                    return f"A range on line {line} may stop before it starts. Assume it does not."
     return ""
+
+
+def _parts(formula: Term) -> list[Term]:
+    """The conjuncts of an assumption, at one outcome if it is about all."""
+    if formula.op == "all" and terms.domain(formula.args[0]) == OUTCOME:
+        formula = make("app", formula.args[0], NOW)
+    return terms.conjuncts(formula)
 
 
 def _ordered_ends(formula: Term) -> set[Term]:
@@ -59,14 +79,16 @@ def _ordered_ends(formula: Term) -> set[Term]:
 
 def _suspects(formula: Term, depth: int) -> Iterator[tuple[Term, ...]]:
     """Values for the leading loops, at which formulas are most often undefined."""
+    if formula.op != "all" or not depth:
+        yield ()
+        return
     for value in _SUSPECTS.get(terms.domain(formula.args[0]), ()):
         inner = make("app", formula.args[0], value)
-        rests = _suspects(inner, depth - 1) if inner.op == "all" and depth > 1 else [()]
-        yield from ((value, *rest) for rest in rests)
+        yield from ((value, *rest) for rest in _suspects(inner, depth - 1))
 
 
-def _absurd(condition: Term) -> Statement:
-    """The condition is false whenever its integers are 2 or more."""
-    names = sorted(condition.free, key=lambda name: name.order)
+def _absurd(known: list[Term]) -> Statement:
+    """That these cannot hold while their integers are 2 or more."""
+    names = sorted(known[0].free, key=lambda name: name.order)
     large = [make("le", terms.number(2), name) for name in names if name.sort == INTEGER]
-    return Statement(assumptions=(condition, *large))
+    return Statement(assumptions=(*known, *large))

@@ -96,6 +96,11 @@ def test_an_assumption_excludes_no_value_at_which_it_is_defined(assumption, clai
     [
         ("all(a[k] == 1/sqrt(k) for k in range(n))", "(k)>(k + 1)", "undefined at some value"),
         ("sum(a[k]/k for k in range(n)) <= 1", "(n)>(1, n + 1)", "undefined at some value"),
+        (
+            "n > 1 and all(0 < a[k] < 1/k for k in range(n))",
+            "(n)>(1, n)",
+            "undefined at some value",
+        ),
         ("any(a[0] == log(t) for t in reals)", "reals>reals if t > 0", "undefined at some value"),
         (
             "all(sum(a[i] for i in range(j, k)) <= 1 for j in range(n) for k in range(n))",

@@ -35,6 +35,8 @@ def test_a_proof_by_hand_is_accepted():
         (certificate(steps=["assume t4"]), "assumes more"),
         (certificate(steps=PROOF["steps"][:2]), "other than the goal"),
         (certificate(steps=[]), "other than the goal"),
+        (certificate(LINES[::2], terms=[], steps=[]), "other than the goal"),
+        (certificate(terms=["zero"] * 200_000), "more than 200,000"),
         (certificate(steps=["admit t4"]), "no rule"),
         (certificate(steps=["assume 0"]), "no rule"),
         (certificate(steps=["part 1 n0"]), "malformed"),
