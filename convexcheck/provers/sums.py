@@ -168,7 +168,8 @@ def lone_maximum(task: Task) -> Proof:
     """A maximum that hurts is one of its entries. For one that helps, try an entry at hand."""
     for top in _binders(task, "top"):
         slope = slope_in(task, top)
-        if slope is None or any(top in terms.subterms(total) for total in _binders(task, "sum")):
+        others = (base for base, _ in task.form.variables if base is not top)
+        if slope is None or top in terms.subterms(*others):
             continue
         if (side := task.side(slope)) < 0:
             return _attain(task, top)
