@@ -9,6 +9,7 @@ from typing import Any
 
 from flint import fmpq
 
+from convexcheck.bridges.rationals import round_to
 from convexcheck.kernel.errors import Undecided
 from convexcheck.kernel.theorems import terms
 from convexcheck.kernel.theorems.instances import Model
@@ -48,10 +49,6 @@ _SCALES = _menu("2 1/2 -1 5/4 4/5 10 1/10")
 ADJUSTABLE = ("entry", "real", "slope", "height", "end")
 
 
-def rounded(value: fmpq, denominator: int) -> fmpq:
-    return fmpq((value * denominator + fmpq(1, 2)).floor(), denominator)
-
-
 def keys_of(prefix: Key, sort: Sort, dimension: int) -> Iterator[Key]:
     if sort in (REAL, INTEGER):
         yield (*prefix, sort, 0)
@@ -81,7 +78,7 @@ def nudged(key: Key, value: fmpq, random: Random) -> fmpq:
         value = value * random.choice(_SCALES)
     else:
         value = value + random.choice(_NUDGES) * random.choice((1, -1))
-    value = max(fmpq(-1000), min(fmpq(1000), rounded(value, 200)))
+    value = max(fmpq(-1000), min(fmpq(1000), round_to(value, fmpq(1, 200))))
     return max(fmpq(0), min(fmpq(1), value)) if role == "bend" else value
 
 

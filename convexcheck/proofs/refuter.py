@@ -19,13 +19,14 @@ from typing import Any
 
 from flint import fmpq
 
+from convexcheck.bridges.rationals import round_to
 from convexcheck.kernel.errors import Rejected, Undecided
 from convexcheck.kernel.theorems import instances, terms
 from convexcheck.kernel.theorems.defined import conditions
 from convexcheck.kernel.theorems.normal import canonical
 from convexcheck.kernel.theorems.statements import Statement
 from convexcheck.kernel.theorems.terms import FALSE, OUTCOME, Term, make, negate
-from convexcheck.proofs.drafts import CHANCE, REVEALED, Draft, Key, drawn, keys_of, nudged, rounded
+from convexcheck.proofs.drafts import CHANCE, REVEALED, Draft, Key, drawn, keys_of, nudged
 from convexcheck.proofs.repair import Demand, Repairer, demands, rational, root
 from convexcheck.proofs.rows import is_parameter
 
@@ -143,7 +144,7 @@ class Refuter:
             if time.monotonic() > deadline:
                 break
             old = draft.genes[key]
-            simple = [fmpq(0), fmpq(1), *(rounded(old, d) for d in (1, 2, 10))]
+            simple = [fmpq(0), fmpq(1), *(round_to(old, fmpq(1, d)) for d in (1, 2, 10))]
             simple = {"plain": [fmpq(1)], "chance": [fmpq(1, 2)]}.get(key[-2], simple)
             for value in simple[: [*simple, old].index(old)]:
                 trial = repairer.repaired(draft.changed(key, value))

@@ -8,11 +8,12 @@ from typing import Any
 
 from flint import arb, fmpq
 
+from convexcheck.bridges.rationals import round_to
 from convexcheck.kernel.errors import Undecided
 from convexcheck.kernel.theorems import terms
 from convexcheck.kernel.theorems.normal import normal
 from convexcheck.kernel.theorems.terms import INTEGER, OUTCOME, REAL, Term, make, negate
-from convexcheck.proofs.drafts import ADJUSTABLE, LENGTH, OUTCOMES, REVEALED, Draft, Key, rounded
+from convexcheck.proofs.drafts import ADJUSTABLE, LENGTH, OUTCOMES, REVEALED, Draft, Key
 
 _SOLVABLE = (*ADJUSTABLE, INTEGER)
 _MAX_DEMANDS, _GENES_TRIED = 300, 4
@@ -189,7 +190,7 @@ def _roots(formula: Term, draft: Draft, key: Key, component: int, gap: fmpq) -> 
     if terms.ZERO in negate(formula).args and formula.op == "not":  # only a sign is asked for
         yield from (-start or fmpq(1), fmpq(1), fmpq(-1))
     for step in steps:
-        exact, near = start + step, rounded(start + step, 100)
+        exact, near = start + step, round_to(start + step, fmpq(1, 100))
         yield from [exact] * (exact.height_bits() < 40)
         yield from (near + _NEAR, near - _NEAR) if formula.op in ("le", "not") else ()
 

@@ -6,12 +6,13 @@ from math import comb
 
 from flint import arb, fmpq, fmpq_poly
 
+from convexcheck.bridges.rationals import simplest_between
 from convexcheck.kernel import terms
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NONZERO, POSITIVE, Interval
 from convexcheck.kernel.signs import Proof, is_plain, quadratic_goals
 from convexcheck.kernel.terms import ONE, ZERO, Term, relation
-from convexcheck.provers.boxes import cut_point, simplest_between
+from convexcheck.provers.boxes import cut_point
 from convexcheck.provers.links import links
 from convexcheck.provers.powers import power
 from convexcheck.provers.roots import tidy

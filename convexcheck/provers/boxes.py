@@ -7,6 +7,7 @@ from typing import Any
 
 from flint import fmpq
 
+from convexcheck.bridges.rationals import simplest_between
 from convexcheck.kernel import terms
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.intervals import NEGATIVE, NONNEGATIVE, POSITIVE, Box, Interval, point
@@ -19,16 +20,6 @@ _FAR = 2**12  # a box that starts beyond this and has not closed is a tail
 _FINE = fmpq(1, 2**22)  # and one that is narrower than this is at a zero
 
 Sides = dict[Term, Interval]
-
-
-def simplest_between(low: fmpq, high: fmpq) -> fmpq:
-    """The rational with the least denominator in a closed interval."""
-    if low <= 0:
-        return fmpq(0) if high >= 0 else -simplest_between(-high, -low)
-    if low.ceil() <= high:
-        return fmpq(low.ceil())
-    whole = low.floor()
-    return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))
 
 
 def cut_point(side: Interval) -> fmpq:
