@@ -16,7 +16,7 @@ from convexcheck.kernel.terms import Term
 
 # A set of signs is a sum of these bits.
 NEGATIVE, NIL, POSITIVE = 1, 2, 4
-NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = 3, 5, 6, 7
+NONZERO, NONNEGATIVE, ANY = 5, 6, 7
 
 BITS = 192
 _REACH = 3000  # an end beyond 2^3000, or nearer to 0 than 2^-3000, is moved outward
