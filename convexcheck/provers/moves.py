@@ -178,6 +178,10 @@ def _structure(search: Search, goal: Goal, target: Term | None) -> Iterator[Move
     if term.op == "mul" and factored(term, names)[0] is not ONE:
         yield from _scale(search, goal, target)
         return
+    if term.op == "abs":
+        for side, wrong in ((1, NEGATIVE), (-1, POSITIVE)):
+            if not goal.lines.cell.sign(term.args[0]) & wrong:
+                yield Move({"rule": "sum", "parts": [side * term.args[0]]}, always(target))
     if term.op in ("max", "abs", "top") and (goal.order == 1 or goal.side > 0):
         yield Move({"rule": "maximum"}, always(target))
     if term.op == "sup":

@@ -31,7 +31,8 @@ def test_a_true_claim_is_proved(line):
 
 
 def test_a_failure_says_what_was_tried_and_where_it_stuck():
-    attempt = prove(statement("x^2 - 1e-12*exp(-(1e7*(x - 0.7317))^2)", "convex"), math.inf)
+    dented = statement("x^2 - 1e-12*exp(-(1e7*(x - 0.7317))^2)", "convex")
+    attempt = prove(dented, math.inf, readable=True)  # a full search ends only at its deadline
     assert attempt.proof is None and attempt.exhausted
     assert "derivatives piece by piece" in attempt.tried
     assert attempt.stuck.startswith("derivative 2: ")
