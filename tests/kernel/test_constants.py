@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 
 from convexcheck.kernel.certificate import check
+from convexcheck.kernel.constants import sharp_goals
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.evaluate import Evaluation
 from convexcheck.kernel.families import measure
@@ -359,3 +360,25 @@ def test_a_range_is_of_a_param_and_says_nothing_else():
             check(forged)
     with pytest.raises(Rejected, match="on eps alone"):
         check(convex_range(not_convex=["eps > 1 and z > 0"], families=[family(POLY, "-t")]))
+
+
+def test_a_finite_bound_needs_a_finite_limit():
+    square = {"formula": "z^2", "vars": ["z"]}
+    right, wrong = (at_least(square, "lipschitz(?)", "1", family(square, x)) for x in "1t")
+    accepted_but_not(right, wrong, "no finite limit")
+
+
+@pytest.mark.parametrize(
+    ("formula", "changes", "place"),
+    [("z/a", {}, -1), ("z", {"v": {"z": "1/a"}, "otherwise": family(ZERO, "0")}, 1)],
+)
+def test_a_ratio_and_the_length_that_picks_a_case_must_be_defined(formula, changes, place):
+    question = Statement(Function(formula, ["z"], ["a"]), "lipschitz(?)")
+    goals = sharp_goals(question, family(ZERO, "0") | changes, question.function.read("1"))
+    assert [Evaluation({"a": a}).holds(goals[place][1]) for a in (1, 0)] == [True, False]
+
+
+def test_a_fixed_array_of_labels_leaves_none_of_them_free():
+    picked = {"formula": "sum(y)*z", "vars": ["z"], "params": ["y[2] in range(2)"]}
+    ones = (family(picked, "0", params={"y": "1"}, unroll=unroll) for unroll in (True, False))
+    accepted_but_not(*(at_least(picked, "lipschitz(?)", "2", f) for f in ones), "write it out")

@@ -258,3 +258,8 @@ def test_a_box_sees_a_dip_too_small_for_floats():
 def test_the_mean_value_form_is_not_used_across_a_pole_or_a_jump():
     assert not accepted(["-1 <= x <= 1"], "-1/x >= 0", boxes(None))
     assert not accepted(["0 <= x <= 2"], "x + (1 if x < 1 else -9) >= 0", boxes(None))
+
+
+def test_a_power_of_a_base_that_may_be_negative_has_no_sign():
+    assert cell("x >= 0").truth(condition("x^y >= 0"))
+    assert not cell().truth(condition("x^y >= 0"))

@@ -2,7 +2,9 @@ import pickle
 
 import pytest
 
-from convexcheck.kernel.errors import Rejected
+from convexcheck.kernel import terms
+from convexcheck.kernel.errors import Rejected, Undecided
+from convexcheck.kernel.evaluate import Evaluation
 from convexcheck.kernel.statement import Function, Statement
 from convexcheck.kernel.witness import confirm
 
@@ -152,6 +154,7 @@ ROWS = [
     (claim("sum(z)", "f >= z", ["z[n]"]), point(["1", "-1"]), point(["1", "0"]), "holds"),
     (claim("1/2 - z", "bounds_zero_one"), point("0"), point("1/2"), "holds"),
     (claim("1 - z", "bounds_zero_one"), point("2"), point("0"), "holds"),
+    (claim("pi*abs(z)", "concave"), pair("-1", "1", "1/3"), pair("1", "2", "1/3"), "confirmed"),
 ]
 
 
@@ -172,6 +175,7 @@ def test_a_witness_is_confirmed_and_its_near_miss_rejected(statement, right, alm
         pair("0", "1", "1/2") | {"q": "1/3"},
         pair("0", "1", "1/2", z="3"),
         pair("0", "1", "1/2") | {"x": {}},
+        pair("0", "1", "1/2") | {"x": ["z"]},
         pair("0", "1", "1/2") | {"params": []},
         *(pair(x, "1", "1/2") for x in (0, 0.5, "1/0", "1e999999999", "pi", " 2", "٢", ["0"])),
     ],
@@ -243,3 +247,10 @@ def test_a_segment_cannot_cross_a_hole_between_its_three_points(condition):
 def test_a_midpoint_that_cannot_be_evaluated_is_not_outside_the_domain(formula):
     with pytest.raises(Rejected, match="cannot be confirmed"):
         confirm(claim(formula, "convex"), pair("-1", "1", "1/2"))
+
+
+def test_what_is_out_of_reach_has_no_value_and_no_truth():
+    with pytest.raises(Undecided, match="out of reach"):
+        Evaluation({}).value(terms.exp(terms.exp(terms.exp(100))))
+    with pytest.raises(Undecided, match="cannot be evaluated"):
+        Evaluation({}).holds(terms.make("finite", (terms.ONE,)))

@@ -22,7 +22,7 @@ from convexcheck.learning.calibration.margin import PsiTransform
 from convexcheck.verify.margin import decide_margin
 from convexcheck.verify.margin.prover import Prover
 
-Z, TWO = terms.sym("z"), terms.num(2)
+Z, A, TWO = terms.sym("z"), terms.sym("a"), terms.num(2)
 FLOOR = {"floor": terms.num(-9), "even": False}
 SLOPE, SIDES = {"descent": "slope"}, {"descent": "sides", "radius": HALF}
 SCORE = {"descent": "score", "score": ONE}
@@ -320,3 +320,19 @@ def test_a_score_does_not_move_with_the_margin():
 def test_a_loss_is_smooth_only_inside_its_domain():
     margin = Margin.of(Function("z^2", where=["z > 0"]))
     assert [margin.smooth(t) for t in (ONE, -ONE)] == [terms.TRUE, terms.FALSE]
+
+
+def test_a_risk_that_serves_as_a_bound_is_defined():
+    margin, asked = Margin.of(Function("log(z)")), [Granted(), Granted()]
+    margin.origin(asked[0])
+    rules.miscalibrated(ONE, asked[1], margin, {"rival": ZERO})
+    assert all("it is defined" in evidence.false for evidence in asked)
+
+
+@pytest.mark.parametrize("on", [terms.relation("gt", A), terms.relation("ge", -A)])
+def test_both_cases_of_the_params_need_their_proof(on):
+    plan = {"on": on, "yes": SLOPE | FLOOR, "no": SLOPE | FLOOR}
+    assert accepts(
+        rules.calibrated, "exp(-a*z)", plan | {"on": terms.relation("gt", A - 1)}, ["a > 0"]
+    )
+    assert not accepts(rules.calibrated, "exp(-a*z)", plan, ["a >= 0"])

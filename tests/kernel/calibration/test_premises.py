@@ -4,6 +4,8 @@ import pytest
 from flint import arb, fmpq
 
 from convexcheck.kernel.calibration import numbers
+from convexcheck.kernel.calibration.check import enclose
+from convexcheck.kernel.calibration.floors import Floor
 from convexcheck.kernel.calibration.formulas import program_of
 from convexcheck.kernel.calibration.problem import Cover, Problem
 from convexcheck.kernel.calibration.squares import Squares
@@ -95,6 +97,7 @@ def test_a_risk_that_is_not_bounded_below_has_no_dual_solution(surrogate, slopes
         ("ova_logistic", ["2", "0"], r"not in \[0, 1\]"),
         ("ova_logistic", ["1", "-1"], r"not in \[0, 1\]"),
         ("softmax", ["0", "1"], "infinite risk"),
+        ("softmax", ["2", "-1"], "negative entry"),
     ],
 )
 def test_the_probabilities_of_a_witness(surrogate, p, message):
@@ -130,6 +133,10 @@ def test_a_symmetry_is_one_to_one():
         ({"task": [[]]}, "empty"),
         ({"task": ["01", "10"]}, "not a list"),
         ({"eps": " 1"}, "not a rational"),
+        ({"surrogate": "hinge"}, "no surrogate is named"),
+        ({"scores": [["0"], ["0"]]}, "all 0"),
+        ({"surrogate": loss("s[y]^2 + 0*a").to_json()}, "has no value"),
+        ({"surrogate": Function("s^2", ["s"], ["y in range(2)"]).to_json()}, "has one var"),
     ],
 )
 def test_an_ill_formed_statement(changes, message):
@@ -151,11 +158,13 @@ def test_a_ball_that_bounds_nothing_is_not_rounded(ball):
         numbers.below(ball)
 
 
+def one_label():
+    problem = Problem(statement(ties="first", scores=[["1"], ["1"]]))
+    return Cover(problem, {"labels": [{"wins": ["0"]}, {"loses": [[0, "1"]]}]})
+
+
 def test_a_witness_predicts_a_label_that_can_be_predicted():
-    cover = Cover(
-        Problem(statement(ties="first", scores=[["1"], ["1"]])),
-        {"labels": [{"wins": ["0"]}, {"loses": [[0, "1"]]}]},
-    )
+    cover = one_label()
     with pytest.raises(Rejected, match="do not predict"):
         attained(cover, {"q": ["1", "0"], "scores": ["0", "0"], "predicted": 1})
 
@@ -167,3 +176,41 @@ def test_a_named_surrogate_has_a_score_for_each_true_label():
 
 def test_the_square_of_a_square_is_no_squared_distance():
     assert not isinstance(rules("sum(s^2) + s[0]^4 - s[y]"), Squares)
+
+
+def test_a_witness_has_its_distribution():
+    with pytest.raises(Rejected, match="with the keys"):
+        attained(Cover(Problem(statement()), {}), {"scores": ["0", "0"], "predicted": 0})
+
+
+def test_with_one_label_to_predict_the_envelope_is_infinite_but_at_0():
+    cover = one_label()
+    assert [enclose(cover, "envelope", fmpq(eps), {})[0] for eps in (0, 1)] == [0, None]
+    with pytest.raises(Rejected, match="not one of"):
+        enclose(cover, "psi", fmpq(0), {})
+
+
+def test_a_flat_floor_is_least_at_an_end():
+    assert Floor(fmpq(2), fmpq(0), fmpq(1), weight=fmpq(1)).least(fmpq(0), fmpq(1)) == 3
+
+
+def test_a_cell_is_listed_once():
+    with pytest.raises(Rejected, match="more cells"):
+        list(rules("relu(1 - s[y])^2").floors(0, 1, SURE, {"corners": [], "cells": [{}, {}]}))
+
+
+def test_no_label_is_beaten_where_the_least_risk_may_be_infinite():
+    witness = {"dual": {"slopes": [["0"]]}, "scores": ["0", "0"], "beaten": [None, None]}
+    assert rules("exp(s[0])").beaten(SURE, witness) == set()
+    with pytest.raises(Rejected, match="do not cancel"):
+        rules("exp(s[0]) + s[1]").beaten(SURE, witness)
+
+
+def test_neither_the_level_nor_the_envelope_is_shown_to_be_negative():
+    assert enclose(one_label(), "level", fmpq(0), {"level": "0", "floors": {}}) == (0, 0)
+    with pytest.raises(Rejected, match="positive above"):
+        enclose(one_label(), "level", fmpq(0), {"level": "-1", "floors": {}})
+    chord = {"chord": [{"q": ["1", "0"], "scores": ["9", "9"], "predicted": 0}]}
+    assert enclose(one_label(), "envelope", fmpq(0), chord | {"shares": ["1"]})[1] > 0
+    with pytest.raises(Rejected, match="not those of a mean"):
+        enclose(one_label(), "envelope", fmpq(0), chord | {"shares": ["-1"]})

@@ -137,6 +137,7 @@ def test_a_valid_certificate_is_accepted(valid):
         (BOUND, "statement.point.x", 1.0, "malformed"),
         (BOUND, "statement.point.x", "nan", "not a number"),
         (BOUND, "statement.where", ["x > 1"], "not shown to be in the domain"),
+        (BOUND, "statement.where", ["x >= 1", "pi < 3"], "not shown to be in the domain"),
         (BOUND, "statement.where", ["x >= 1 or x <= 0"], "only comparisons"),
         (BOUND, "statement.formula", "x + 0*log(x - 1)", "not shown to be in the domain"),
         (BOUND, "statement.distance", "1000", "distance is at most"),
@@ -193,6 +194,7 @@ def test_a_valid_certificate_is_accepted(valid):
         (OPEN, "statement.where", ["x >= 0"], "not on an excluded border"),
         (OPEN, "proof.border.x", "-" + TINY, "not on an excluded border"),
         (OPEN, "statement.claim", "unbounded", "malformed"),
+        (OPEN, "statement.formula", "x^2 - x", "to exceed"),
         (changed(OPEN, "proof.multipliers", ["0"]), "statement.formula", "0*x", "to exceed"),
         (changed(OPEN, "proof.multipliers", ["0"]), "statement.formula", "(x - 1)^2", "to exceed"),
         (OPEN, "statement.where", ["x^2 > 0"], "only under affine"),
@@ -236,6 +238,7 @@ def test_a_piece_needs_its_lemma_and_tangents_on_both_sides(whole):
     rejects(changed(valid, "proof.tangents.1", [["1"]]), "very slope")
     rejects(changed(valid, "proof.tangents.1", [["1"], ["1"]]), "does not lie between")
     rejects(changed(valid, "proof.tangents.1.0", ["0.999", "0"]), "wrong size")
+    rejects(changed(valid, "proof.tangents.1", [["0"], ["1"], ["2"]]), "one more than")
     rejects(changed(valid, "proof.pieces.0.sign", -1))
     rejects(changed(valid, "proof.pieces.0.sign", 2), "sign")
     rejects(with_piece("x^2 + 2.001*sin(x)", lemma, "0", "2.001", ["0"], whole=whole))

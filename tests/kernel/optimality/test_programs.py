@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from flint import arb, ctx, fmpq
 
-from convexcheck.kernel.errors import Undefined
+from convexcheck.kernel.errors import Rejected, Undefined
 from convexcheck.kernel.evaluate import Evaluation
 from convexcheck.kernel.lower import lower
 from convexcheck.kernel.optimality.algebra import Unsupported
@@ -109,6 +109,12 @@ def as_program(program, point):
         "x; max(x - 3, y - 3) <= x*y; x >= 0; y >= 0",
         "x; y^2 + 1 <= max(x, 2*y); x >= 0; y >= 0",
         "x; max(x, 2*y) >= 1; x >= 0; y >= 0",
+        "norm([x, -x])^3",
+        "xlogy(2*y, y)",
+        "xlogy(2, y)",
+        "x if pi != 3 else log(y)",
+        "x if [1, 2] @ [1, 1] > 2 else y",
+        "sqrt(x - y); x + y >= 0",
     ],
 )
 def test_a_program_has_the_domain_and_the_values_of_its_formula(text):
@@ -121,6 +127,8 @@ def test_a_program_has_the_domain_and_the_values_of_its_formula(text):
             assert wanted is None or abs(arb(wanted - found)) < 1e-30, point
             inside += wanted is not None
     assert inside
+    for atom in program.atoms.values():  # with other numbers, the value is right but not convex
+        assert atom.kind not in ("norm", "power") or min([atom.order - 1, *atom.numbers]) > 0
 
 
 @pytest.mark.parametrize(
@@ -141,6 +149,8 @@ def test_a_program_has_the_domain_and_the_values_of_its_formula(text):
         "x if x > 0 and y > 0 else 0",
         "x if x != 0 else inf",
         "sum([x, y][i] for i in range(2) if x > 0)",
+        "x if x > 0 else -inf",
+        "xlogy(x - x, 1)",
     ],
 )
 def test_a_formula_that_no_identity_covers_is_not_written_out(formula):
@@ -148,7 +158,17 @@ def test_a_formula_that_no_identity_covers_is_not_written_out(formula):
         problem(formula).program()
 
 
-@pytest.mark.parametrize("text", ["log(x); x >= -1", "log(x); x >= 0", "log(x^2 + y^2)"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "log(x); x >= -1",
+        "log(x); x >= 0",
+        "log(x^2 + y^2)",
+        "log(exp(x) - 1); exp(x) == 1",
+        "log(exp(x) - y); exp(x) >= y",
+        "log(1 + x + (pi + 1e-99)*y); x + (pi + 2e-99)*y >= 0",
+    ],
+)
 def test_an_argument_that_may_reach_0_gets_a_strict_constraint(text):
     assert [row.relation for row in problem(*text.split("; ")).program().constraints][-1:] == ["<"]
 
@@ -198,3 +218,27 @@ def test_a_minorant_touches_its_atom_and_never_crosses_it(kind, order, u, slopes
         assert abs(excess(list(map(fmpq, u)))) < 1e-60
         grid = [x for x in GRID if x > 0 or kind in ("max", "lse", "norm", "exp", "power")]
         assert all(excess(point) > -1e-60 for point in product(grid, repeat=len(u)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "order", "slopes"),
+    [("lse", 1, [2, -1]), ("neglog", 1, [0]), ("root", "1/2", [1]), ("inverse", -1, [1])],
+)
+def test_no_minorant_has_a_slope_that_its_atom_never_reaches(kind, order, slopes):
+    with pytest.raises(Rejected, match="no affine function"):
+        least(Atom(kind, (), fmpq(order)), fmpq(1), list(map(fmpq, slopes)))
+
+
+@pytest.mark.parametrize(
+    "formula", ["[x for i in range(n)][2]", "max(x for i in range(n) if i > 1)"]
+)
+def test_an_entry_beyond_a_size_is_undefined(formula):
+    statement = {"formula": formula, "vars": ["x", "w[n]"], "data": {}}
+    assert Problem(statement | {"sizes": {"n": 3}}).program().objective.terms == {0: 1}
+    with pytest.raises(Undefined):
+        Problem(statement | {"sizes": {"n": 2}}).program()
+
+
+def test_a_branch_turns_on_one_comparison():
+    with pytest.raises(Unsupported, match="a branch depends"):
+        problem("x if x > 0 or y > 0 else y").program()

@@ -11,7 +11,7 @@ from convexcheck.kernel.subgradients.check import Pick, confirm_break, confirm_m
 from convexcheck.kernel.subgradients.kinks import Kink, NotLipschitz
 from convexcheck.kernel.subgradients.model import Model
 from convexcheck.kernel.subgradients.regions import closure_of
-from convexcheck.kernel.terms import ONE, ZERO, sym
+from convexcheck.kernel.terms import ONE, ZERO, branch, relation, sym
 
 TINY = "1e-40"
 
@@ -86,6 +86,7 @@ def test_normals_point_outwards():
 def test_a_border_that_is_not_convex_gives_no_normal():
     notch = model("0", 0, where=["y <= abs(x)"])
     rejects("regular", notch, [-1, 1], pick(1), pick(1, border=0))
+    rejects("regular part", model("-abs(x)", 0, where=["x >= 0"]), [-1, 0], pick(1, border=0))
 
 
 def test_pieces_that_never_prevail_together():
@@ -144,6 +145,9 @@ def test_a_point_just_outside_the_domain_has_no_model():
         "sqrt(y*(x^2 + y^2))",
         "(abs(x)^1 + y)^(1/2)",
         "0 if x > 0 and y > 0 else x",
+        "sqrt((x^2 + y^2)*y)",
+        "(x - 1)^sqrt(4)",
+        "x^(sqrt(4)/2)",
     ],
 )
 def test_what_may_not_be_lipschitz_has_no_model(formula):
@@ -164,6 +168,7 @@ def test_what_may_not_be_lipschitz_has_no_model(formula):
         ("u[0]*x + u[1]*y + norm(u)^2", "-1 <= u <= 1", 9),
         ("(u[0]*x + u[1]*y - 1)^2", "norm(u) <= 1", 36),
         ("(u[0]*x + u[1]*y - 1)^3", "norm(u) <= 1", 64),
+        ("u[0]*x + (max(x + 5, 0)^(1/3))^2", "-1 <= u <= 1", 7),
     ],
 )
 def test_closed_forms_of_a_sup(body, where, value):
@@ -215,6 +220,11 @@ def test_closed_forms_of_a_sup(body, where, value):
         ("abs(u[0])^3*x + u[0]", "-1 <= u <= 1"),
         ("u[0]*x - (x - 3)*norm(u)^2", "norm(u) <= 1"),
         ("u[0]*x - (x - 3)*norm(u)^2", "0 <= u <= 1"),
+        ("u[0]*x - max(x - 4, 0)*norm(u)^2", "norm(u) <= 1"),
+        ("u[0]*x - max(x - 4, 0)*norm(u)^2", "0 <= u <= 1"),
+        ("u[0]*x + 0/(u[1] - 1)", "0 <= u <= 1"),
+        ("u[0]*x + abs(u[1])^3 - u[1]^3", "-1 <= u <= 1"),
+        ("u[0]*x - sqrt(u[1])^2", "-1 <= u <= 1"),
     ],
 )
 def test_a_sup_just_beyond_the_rules_has_no_closed_form(body, where):
@@ -316,9 +326,31 @@ def test_a_curved_branch_or_switch_is_not_straight(formula):
 def test_a_power_of_a_base_that_may_turn_negative_has_a_border():
     assert model("x^(3/2)", 0).borders
     assert not model("abs(x)^(3/2)", 0).borders
+    assert not model("(x^2 + x*y + y^2)^(3/2)", 0).borders
 
 
 def test_a_maximiser_with_a_concave_kink_gives_no_model():
     function = Function('sup(-abs(x*u) - exp(u), over="u", where=["1 <= u <= 2"])')
     with pytest.raises(Undecided, match="concave kink"):
         Model(function, read_values(function, {"x": 0}), lambda sup, _: [{sym("u'"): ONE}])
+
+
+@pytest.mark.parametrize(("over", "where"), [("u", "u <= w"), ("u[2,2]", "u @ u <= 1")])
+def test_a_region_has_the_shape_of_its_var(over, where):
+    sup = Function(f'sup(w[0], over="{over}", where="{where}")', ["w[2]"]).expr
+    assert closure_of(sup.args[1:], sup.data[0]) is None
+
+
+def test_a_flat_switch_does_not_say_which_branch_is_taken():
+    flat = model("sqrt(x^2) if x^2 > 0 else 0", 0)
+    (kink,) = flat.form
+    rejects("neither branch", flat, [0, 0], pick(1, {kink.number: 1}, direction={0: ONE}))
+
+
+def test_branches_with_one_slope_make_no_kink():
+    assert model("x + x^2 if x > 0 else x", 0).form == {0: ONE}
+
+
+def test_only_a_comparison_is_read_from_a_sign():
+    with pytest.raises(Undecided, match="cannot read"):
+        model("x", "1/2").jet(branch(relation("integer", sym("x")), 1, 0))

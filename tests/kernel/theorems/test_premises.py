@@ -38,6 +38,7 @@ def test_a_property_of_a_set_has_no_instances():
     ("text", "needed"),
     [
         ("E[X/a]", "a != 0"),
+        ("1/0", "0 != 0"),
         ("a > 0 and 1/b > 0", "implies(a > 0, b != 0)"),
         ("sum(u[k] for k in range(n))", "0 <= n"),
         ("max(u[k] for k in range(n))", "1 <= n"),
@@ -188,6 +189,7 @@ def test_a_true_claim_is_not_refuted(declared, value, true):
         ("real", "1" + "0" * 999, "it^64"),
         ("function", ABS, "grad(it, 0)"),
         ("real", "0", "all(s[0] <= s[0] for s in sequences)"),
+        ("real", "0", "all(it <= 1 for s in sequences)"),
         ("real", "0", "all(1/(1 + t^2) > it for t in reals)"),
         ("real", "0", "all(exp(t) > it for t in reals)"),
         ("real", "0", "all(sum(it for j in range(k)) == 0 for k in naturals)"),
@@ -215,3 +217,8 @@ def test_what_cannot_be_evaluated_has_no_value(declared, value, text):
 def test_an_instance_outside_the_limits_refutes_nothing(lines, value, rest):
     with pytest.raises(Rejected):
         refute(lines, {"it": value}, **rest)
+
+
+def test_only_a_function_has_a_domain():
+    with pytest.raises(Rejected, match="not a function"):
+        terms.domain(term("a"))

@@ -46,6 +46,7 @@ def identity(left, right):
         ("norm(x + y)^2", "norm(x)^2 + 2*dot(y, x) + norm(y)^2", "norm(x)^2 + norm(y)^2"),
         ("dot(x, y)^2", "dot(y, x)*dot(x, y)", "norm(x)^2*norm(y)^2"),
         ("sqrt(a)^2", "a", "sqrt(a^2)"),
+        ("1/(1 + sqrt(a))/(1 + sqrt(a))", "1/(1 + 2*sqrt(a) + a)", "1/(1 + a)"),
         ("abs(-2*a)", "2*abs(a)", "-2*abs(a)"),
         ("norm(-2*x)", "2*norm(x)", "norm(x)"),
         ("norm(a*x)^2", "a^2*norm(x)^2", "a*norm(x)^2"),
