@@ -1,8 +1,9 @@
 """Weaken one check of the kernel at a time, and see whether a test notices.
 
-`python -m tests.benchmarks.mutants [module ...]`. A mutant runs in a fork of this process, against
-the tests that reach its line, the quickest first. Those that cannot make the kernel accept more are
-listed in mutants.toml, each with the reason.
+`python -m tests.benchmarks.mutants [part or module ...]`, such as `theorems` or `optimality.rays`.
+A mutant runs in a fork of this process, against the tests of its part that reach its line, the
+quickest first. Those that cannot make the kernel accept a false statement are listed in
+mutants.toml, each with the reason.
 """
 
 import ast
@@ -25,18 +26,31 @@ import pytest
 from tests.benchmarks.measure import report
 
 ROOT = Path(__file__).parents[2]
-MODULES = (
-    "terms lower domain derivative quotients normal identities coefficients intervals cell limits "
-    "signs lines bounds pieces composition claims codec certificate"
-)
-TESTS = "terms signs premises forgeries readings limits codec"
+KERNEL = ROOT / "convexcheck" / "kernel"
+PARTS = {  # the modules of each part, and the tests that they run against
+    "proofs": (
+        "terms lower domain derivative quotients normal identities coefficients intervals cell "
+        "limits signs lines bounds pieces composition claims codec certificate",
+        "test_terms test_signs test_premises test_forgeries test_readings test_limits test_codec",
+    ),
+    "witnesses": ("witness evaluate segment points", "test_witness"),
+    "enclosures": ("constants families slopes", "test_constants test_slopes"),
+    **{
+        name: (f"{name}/*", f"{name}/test_*")
+        for name in ("optimality", "calibration", "subgradients", "theorems")
+    },
+}
 PREMISES = {"show", "prove", "_admit", "at_least", "affine", "inner_point", "_join", "_strict"}
 PREMISES |= {"require_new", "_named", "_weigh", "_require_small"}
-GUARDS = {"admit", "fixed", "real_symbol", "_without_new"}  # these hand back what they check
+PREMISES |= {"require_segment_inside", "_enter_size", "_count", "_require_still", "_prove_all"}
+PREMISES |= {"replay", "compare", "approach_border", "impose", "_require", "constrain", "cover"}
+PREMISES |= {"never_below", "require_convex", "reached", "calibrated", "wrong_side", "least_risk"}
+PREMISES |= {"_positive", "_logarithm", "_check_dual_ball", "_restrict"}
+GUARDS = {"admit", "fixed", "real_symbol", "_without_new", "meaning"}  # each hands back its term
 CONDITIONS = {"defined", "smooth_where", "continuous_where", "_own_condition"}
 DISPATCH = re.compile(r"^(\w+|[^ ]+op (==|!=|in) .*|isinstance.*|.* is (not )?None)$")  # not checks
 GIVES_UP = r"continue|return (None|\[\]|found|self._opaque.*|terms.FALSE)"
-CPU_LIMIT = 10  # seconds, after which a mutant has hung
+CPU_LIMIT = 10  # seconds, after which a test has hung
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,8 @@ def weakenings(node):
         yield node, ast.unparse(node.args[-(name != "_without_new")]), f"trust {short(node)}"
     elif name in CONDITIONS:
         yield node, "terms.TRUE", f"assume {short(node)}"
+    elif name == "conditions":
+        yield node, "()", f"assume {short(node)}"
     elif name == "relation":
         for part in ast.walk(node.args[0]):
             if isinstance(part, ast.Constant) and part.value in ("gt", "eq"):
@@ -85,9 +101,12 @@ def weakenings(node):
             if called(part) not in CONDITIONS:
                 idle = "terms.TRUE" if name == "both" else "terms.ZERO"
                 yield part, idle, f"{name} without {short(part)}"
+    elif isinstance(node, ast.match_case) and node.guard and not isinstance(node.guard, ast.BoolOp):
+        yield node.guard, "True", f"do not require {short(node.guard)}"
     elif isinstance(node, ast.BoolOp):
         parts = [part for part in node.values if not DISPATCH.search(ast.unparse(part))]
-        if isinstance(node.op, ast.And) and not guards(node, "raise .*"):
+        negated = isinstance(node.parent, ast.UnaryOp)
+        if isinstance(node.op, ast.And) and (negated or not guards(node, "raise .*")):
             yield from ((part, "True", f"do not require {short(part)}") for part in parts)
         elif isinstance(node.op, ast.Or) and guards(node, GIVES_UP):
             yield from ((part, "False", f"go on despite {short(part)}") for part in parts)
@@ -108,7 +127,16 @@ def functions(tree):
 
 
 def source_of(module):
-    return ROOT / "convexcheck" / "kernel" / f"{module}.py"
+    return KERNEL / f"{module.replace('.', '/')}.py"
+
+
+def matching(folder, patterns):
+    return [path for name in patterns.split() for path in sorted(folder.glob(f"{name}.py"))]
+
+
+def modules_of(part):
+    paths = matching(KERNEL, PARTS[part][0])
+    return [".".join(path.relative_to(KERNEL).with_suffix("").parts) for path in paths]
 
 
 def mutants(module):
@@ -131,7 +159,7 @@ def install(mutant, source):
     after = lines[node.end_lineno - 1][node.end_col_offset :] + b"".join(lines[node.end_lineno :])
     code = compile(before + mutant.replacement.encode() + after, "mutant", "exec")
     target = import_module(f"convexcheck.kernel.{mutant.module}")
-    target.terms = import_module("convexcheck.kernel.terms")
+    vars(target).setdefault("terms", import_module("convexcheck.kernel.terms"))
     for name in mutant.function.split("."):
         code = next(part for part in code.co_consts if getattr(part, "co_name", None) == name)
         target = vars(target)[name]
@@ -143,7 +171,6 @@ def forked(work, *arguments):
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
-            signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT)
             with open(writer, "wb") as pipe:
                 pickle.dump(work(*arguments), pipe)
         finally:
@@ -155,8 +182,13 @@ def forked(work, *arguments):
     return pickle.loads(answer) if answer else None
 
 
+def arguments_of(test):
+    return test.callspec.params if hasattr(test, "callspec") else {}
+
+
 def run(test):
-    test.obj(**(test.callspec.params if hasattr(test, "callspec") else {}))
+    signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT)
+    test.obj(**arguments_of(test))
 
 
 def reach(test):
@@ -180,27 +212,26 @@ def survives(mutant, source, tests):
     return True
 
 
-def collected():
+def collected(part):
+    """The tests of a part that need no fixture."""
     tests = []
 
     class Collector:
         def pytest_collection_finish(self, session):
             tests.extend(session.items)
 
-    files = [str(ROOT / "tests" / "kernel" / f"test_{name}.py") for name in TESTS.split()]
+    files = map(str, matching(ROOT / "tests" / "kernel", PARTS[part][1]))
     if pytest.main(
         ["--collect-only", "-p", "no:terminal", "-o", "addopts=", *files], [Collector()]
     ):
         sys.exit("the tests cannot be collected")
-    return tests
+    return [test for test in tests if set(test.fixturenames) <= set(arguments_of(test))]
 
 
-def main(modules):
-    excused = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text(encoding="utf-8"))
-    excused = {name for group in excused["harmless"] for name in group["mutants"]}
+def try_part(part, modules, excused):
     sources = {module: source_of(module).read_bytes() for module in modules}
     every = [mutant for module in modules for mutant in mutants(module)]
-    reached = [(forked(reach, test), test) for test in collected()]
+    reached = [(forked(reach, test), test) for test in collected(part)]
     if failing := [test.nodeid for found, test in reached if found is None]:
         sys.exit(f"these tests fail without a mutant: {failing}")
     reached.sort(key=lambda pair: pair[0][0])
@@ -212,14 +243,28 @@ def main(modules):
         tests = [test for (_, lines), test in reached if not own.isdisjoint(lines)]
         if mutant.name in excused:
             counts["excused"] += 1
+        elif not forked(survives, mutant, sources[mutant.module], []):
+            sys.exit(f"this mutant cannot be installed: {mutant.name}")
         elif forked(survives, mutant, sources[mutant.module], tests):
             counts["surviving"] += 1
             print(f"survives, line {node.lineno}: {mutant.name}", flush=True)
         else:
             counts["killed"] += 1
-    print(f"{len(every)} mutants: {counts['killed']} killed, {counts['excused']} harmless")
-    return int(not report("surviving", counts["surviving"], at_most=0))
+    print(f"{part}: {len(every)} mutants, {counts['killed']} killed, {counts['excused']} harmless")
+    return counts["surviving"]
+
+
+def main(names):
+    excused = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text(encoding="utf-8"))
+    excused = {name for group in excused["harmless"] for name in group["mutants"]}
+    if unknown := set(names).difference(PARTS, *map(modules_of, PARTS)):
+        sys.exit(f"neither a part nor one of its modules: {', '.join(sorted(unknown))}")
+    surviving = 0
+    for part in PARTS:
+        if modules := [module for module in modules_of(part) if {part, module} & set(names)]:
+            surviving += try_part(part, modules, excused)
+    return int(not report("surviving", surviving, at_most=0))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or MODULES.split()))
+    sys.exit(main(sys.argv[1:] or PARTS))
