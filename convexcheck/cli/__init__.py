@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -31,6 +33,7 @@ BAD_INPUT = 2
 INTERNAL_ERROR = 70
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+_ALLOCATIONS_PER_COLLECTION = 1_000_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -63,6 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _own_the_process() -> None:
+    # Terms are kept to the end, so looking among them for garbage is a fifth of a replay's time.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     # Unwind on SIGTERM as on Ctrl-C, so that workers are stopped and temporary files removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):

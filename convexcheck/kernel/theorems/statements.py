@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from convexcheck.kernel import syntax
 from convexcheck.kernel.errors import BadInput, Rejected
-from convexcheck.kernel.syntax import parse
 from convexcheck.kernel.theorems import terms
 from convexcheck.kernel.theorems.defined import meaning
 from convexcheck.kernel.theorems.formulas import NOW, RESERVED, Reader
@@ -46,6 +46,8 @@ _SPELLINGS = (
     (r"^sequences of", "sequence of"),
     (r"^random sequences? of", "sequence of random"),
 )
+
+parse = lru_cache(maxsize=1024)(syntax.parse)  # theorems share most of their assumptions
 
 
 def surely(formula: Term) -> Term:

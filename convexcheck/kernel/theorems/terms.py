@@ -78,12 +78,18 @@ class Term:
         return f"{self.op}{self.args}" if self.args or self.data is None else str(self.data)
 
 
+_NO_TERMS: frozenset[Term] = frozenset()
+
+
 @cache
 def _intern(op: str, args: tuple[Term, ...], sort: Sort, data: Any) -> Term:
-    size, depth, loose, free = 1, 0, 0, frozenset[Term]()
-    coarse, fine = ([each] for each in _hashes(f"{op} {data}"))
+    size, depth, loose, free = 1, 0, 0, _NO_TERMS
+    rough, exact = _hashes(f"{op} {data}")
+    coarse, fine = [rough], [exact]
     for arg in args:
-        size, depth, loose = size + arg.size, max(depth, arg.depth), max(loose, arg.loose)
+        size += arg.size
+        depth = arg.depth if arg.depth > depth else depth
+        loose = arg.loose if arg.loose > loose else loose
         own = frozenset([arg]) if arg.op == "var" else arg.free
         free = free if own <= free else free | own if free else own
         coarse.append(arg.order[0])
