@@ -85,7 +85,8 @@ def weakenings(node):
     elif isinstance(node, ast.Raise) and isinstance(node.parent, ast.FunctionDef):
         yield node, "return terms.ZERO", "do not refuse the rest"
     elif isinstance(node, ast.Expr) and called(node.value) in PREMISES:
-        yield node, "pass", f"drop {short(node)}"
+        # The call stays in the text: without its `super()`, new code would not fit the function.
+        yield node, f"False and {ast.unparse(node)}", f"drop {short(node)}"
     elif name in GUARDS:
         yield node, ast.unparse(node.args[-(name != "_without_new")]), f"trust {short(node)}"
     elif name in CONDITIONS:
