@@ -450,7 +450,8 @@ class Cell:
             case "sym" if term.data in self.sizes:
                 return HALF_LINE.plus(point(1))
             case "sym" if self._schemas and any(k not in self._tests for k in term.args):
-                return self.given(*term.args).enclose(term)
+                # An empty cell takes in no more subscripts, so asking again would never end.
+                return LINE if self.empty else self.given(*term.args).enclose(term)
             case "at":
                 return point(term.data[0])
             case "idx" | "label":

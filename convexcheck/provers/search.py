@@ -7,6 +7,7 @@ from math import inf, prod
 from typing import Any
 
 from convexcheck.kernel import codec, terms
+from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.claims import Problem, establish
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.printing import text
@@ -63,12 +64,17 @@ class Prover:
                 search.steps_each = _STEPS * 3**level if search.fuel < FUELS[-1] else inf
                 signs.steps_left = 2.5 * search.steps_each
                 with suppress(Rejected, OutOfTime):
-                    if search.holds(problem.space.cell.given(problem.domain), terms.FALSE):
+                    if self._is_empty(problem.space.cell.given(problem.domain)):
                         return Attempt(empty=True)
                     return Attempt(self._proof(problem))
                 if time.monotonic() > deadline:
                     return self._failure(exhausted=False)
         return self._failure(exhausted=True)
+
+    def _is_empty(self, cell: Cell) -> bool:
+        """Every array has an entry, so it is enough that no entry can meet the conditions."""
+        entries = (cell.enter(fact)[0] for fact in cell.facts if fact.op == "all")
+        return any(entry.empty for entry in entries) or self.search.holds(cell, terms.FALSE)
 
     def _proof(self, problem: Problem) -> dict[str, Any]:
         for plan in plans(self.search, problem):

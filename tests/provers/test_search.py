@@ -51,6 +51,12 @@ def test_an_empty_domain_is_reported_and_nothing_is_proved(where):
     assert attempt.empty and attempt.proof is None
 
 
+def test_a_domain_that_is_empty_entry_by_entry_is_reported():
+    formula, claim = "max((-2*x[i])^(3/2) for i in range(n))", "strongly_convex(1/2, norm=1)"
+    claimed = statement(formula, claim, "x[n]", "x > 0;sum(x) == 1")
+    assert prove(claimed, time.monotonic() + 120).empty
+
+
 def test_a_readable_proof_has_no_boxes():
     claimed = statement("x*sigmoid(x)", "smooth(1/2)")
     assert "enclosures" not in rechecked(claimed, readable=True).reason
