@@ -266,12 +266,12 @@ class Cell:
             self._define(base, terms.num(side.low))
 
     def _define(self, base: Term, value: Term) -> None:
-        """Replace a generator by its value from now on, and read every fact again."""
+        """Replace a generator by its value from now on, and read the facts again."""
         self.values[base] = value
         self._forget({})
         learnt, self.learnt = self.learnt, []
         for term, signs in learnt:
-            if base.op == "idx" and base.free.isdisjoint(term.free):
+            if base.op == "idx" and (term.height or base.free.isdisjoint(term.free)):
                 self.learnt.append((term, signs))  # or each masked sum would define one more index
                 continue
             self._known.pop(terms.split_coefficient(term)[1], None)
