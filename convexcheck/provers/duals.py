@@ -30,6 +30,21 @@ class _Block:
     def over(self, op: str, body: Term) -> Term:
         return bound_over(op, self.entry.args, body)
 
+    def marked(self, cell: Cell) -> tuple[dict[Term, Term], Term]:
+        """The indices at only one value of which the weight counts, and the size at those."""
+        size, marks, inner = self.size, {}, cell.given(*self.entry.args)
+        for i in self.entry.args:
+            for k in (k for k in subscripts(size, i.size) if k not in self.entry.args):
+                if tidy(inner.given(k, terms.negation(terms.same(i, k))), size) is ZERO:
+                    size, marks[i] = tidy(inner, terms.substitute(size, {i: k})), k
+                    break
+        return marks, size
+
+    def gathered(self, op: str, cell: Cell, power: fmpq) -> Term:
+        """The sum or top of size^power."""
+        marks, size = self.marked(cell)
+        return bound_over(op, [i for i in self.entry.args if i not in marks], size**power)
+
 
 @dataclass(frozen=True)
 class Duals:
@@ -77,9 +92,9 @@ class Duals:
             side = self.probe.side(cell, blocks[0].weight)
             return side * blocks[0].weight if side else terms.absolute(blocks[0].weight)
         if self.p == 1:
-            return terms.maximum(*(block.over("top", block.size) for block in blocks))
+            return terms.maximum(*(block.gathered("top", cell, fmpq(1)) for block in blocks))
         q = fmpq(1) if self.p is None else self.p / (self.p - 1)
-        total = terms.add(*(block.over("sum", block.size**q) for block in blocks))
+        total = terms.add(*(block.gathered("sum", cell, q) for block in blocks))
         return terms.power(tidy(cell, total), 1 / q)
 
     def show(self, task: Task, linear: Term, c: Term) -> Proof:
@@ -117,4 +132,6 @@ class Duals:
             return task.solve()
         total = block.over("sum", block.weight * block.entry)
         powers = block.over("sum", terms.absolute(block.entry) ** p)
-        return by_holder(task, total, powers, block.over("sum", block.size ** (p / (p - 1))), 1 / p)
+        marks, size = block.marked(task.cell)
+        weights = terms.mul(*map(delta, marks, marks.values()), size ** (p / (p - 1)))
+        return by_holder(task, total, powers, block.over("sum", weights), 1 / p)

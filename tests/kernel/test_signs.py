@@ -3,6 +3,7 @@
 import pytest
 
 from convexcheck.kernel import terms
+from convexcheck.kernel.cell import Cell
 from convexcheck.kernel.errors import Rejected
 from convexcheck.kernel.signs import prove
 from tests.kernel.writing import K, cell, condition, term
@@ -263,3 +264,14 @@ def test_the_mean_value_form_is_not_used_across_a_pole_or_a_jump():
 def test_a_power_of_a_base_that_may_be_negative_has_no_sign():
     assert cell("x >= 0").truth(condition("x^y >= 0"))
     assert not cell().truth(condition("x^y >= 0"))
+
+
+def test_a_fact_on_masked_maxima_is_not_read_again_for_ever():
+    i, j, k = (terms.make("idx", data=(name, "n")) for name in "ijk")
+    at_i, at_j = (
+        terms.bind("top", k, terms.branch(terms.same(k, mark), 1, 0), terms.TRUE) for mark in (i, j)
+    )
+    largest = terms.bind("all", j, terms.relation("ge", at_i - at_j))
+    inside = Cell(frozenset("n")).given(i, j, largest)
+    assert inside.truth(terms.relation("ge", at_i - at_j))
+    assert not inside.truth(terms.relation("gt", at_i - at_j))
