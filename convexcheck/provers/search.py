@@ -34,7 +34,6 @@ class Prover:
     def __init__(self, statement: Statement) -> None:
         self.statement = statement
         self.search = Search(Signs(0), moves, statement.claim.norm)
-        self._problems: dict[bool, Problem] = {}
 
     @cached_property
     def problems(self) -> list[Problem]:
