@@ -275,3 +275,14 @@ def test_a_fact_on_masked_maxima_is_not_read_again_for_ever():
     inside = Cell(frozenset("n")).given(i, j, largest)
     assert inside.truth(terms.relation("ge", at_i - at_j))
     assert not inside.truth(terms.relation("gt", at_i - at_j))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_fact_carried_past_a_replaced_subscript_does_not_become_strict(masked):
+    i, j, k = (terms.make("idx", data=(name, "n")) for name in "ijk")
+    at_i = terms.bind("top", k, terms.branch(terms.same(k, i), term("x"), 0), terms.TRUE)
+    value = at_i - term("y") if masked else term("x - y")
+    inside = Cell(frozenset("n")).given(i, j, terms.relation("ge", value))
+    inside = inside.given(terms.same(i, j)).given(condition("a == 1"))
+    assert inside.truth(terms.relation("ge", value))
+    assert inside.truth(terms.relation("gt", value)) is None
